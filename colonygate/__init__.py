@@ -1,0 +1,1 @@
+"""An authorization gateway for A2A traffic."""

@@ -1,0 +1,1 @@
+"""What a caller or an agent imports."""

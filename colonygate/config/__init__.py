@@ -1,0 +1,1 @@
+"""A folder of files in, one validated and frozen snapshot out."""

@@ -1,0 +1,1 @@
+"""Two colonies of real agents behind a real gateway."""

@@ -1,0 +1,1 @@
+"""The ASGI app, the middleware, and the one pipeline behind both."""

@@ -1,0 +1,1 @@
+"""The six headers, signatures and tokens. No I/O but key fetching."""

@@ -1,0 +1,92 @@
+"""What a caller says about itself, and the same once a credential backs it."""
+
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
+
+from colonygate.protocol.receipt import Code, Refusal
+
+PREFIX = "x-ooder-"
+SCOPE_HEADER = "x-ooder-scope"
+TRACE_HEADER = "x-ooder-trace"
+# In the order of the fields of Claims.
+HEADERS = (
+    "x-ooder-domain",
+    "x-ooder-caller",
+    "x-ooder-subject",
+    "x-ooder-operation",
+    "x-ooder-data-domain",
+    TRACE_HEADER,
+)
+MAX_LENGTH = 256
+
+
+@dataclass(frozen=True, slots=True)
+class Claims:
+    """The six headers, unverified. An absent or empty one is None."""
+
+    domain: str | None = None
+    caller: str | None = None
+    subject: str | None = None
+    operation: str | None = None
+    data_domain: str | None = None
+    trace: str | None = None
+
+    @property
+    def dimension(self) -> str | None:
+        if self.caller:
+            return "pd:" + self.caller
+        return "rt:" + self.domain if self.domain else None
+
+    def headers(self) -> dict[str, str]:
+        values = (
+            self.domain,
+            self.caller,
+            self.subject,
+            self.operation,
+            self.data_domain,
+            self.trace,
+        )
+        return {name: value for name, value in zip(HEADERS, values, strict=True) if value}
+
+
+@dataclass(frozen=True, slots=True)
+class Identity:
+    """Claims that passed check 1.
+
+    `credential` is the caller's name in gateway.yaml. It and `may_claim` are None for a call
+    that loose mode took at its word. `department` and `roles` are a token's word, and where
+    they are not None they stand in place of subjects.yaml.
+    """
+
+    claims: Claims
+    credential: str | None
+    may_claim: frozenset[str] | None
+    department: str | None = None
+    roles: frozenset[str] | None = None
+
+
+def read_headers(raw: Iterable[tuple[bytes, bytes]]) -> dict[str, str]:
+    """ASGI headers by name. Repeats are joined as RFC 9110 says, except ours, which are refused."""
+    headers: dict[str, str] = {}
+    for raw_name, raw_value in raw:
+        name = raw_name.decode("latin-1").lower()
+        value = raw_value.decode("utf-8", "surrogateescape").strip(" \t")
+        if name not in headers:
+            headers[name] = value
+        elif name.startswith(PREFIX):
+            raise Refusal(Code.BAD_REQUEST, f"the header {name[:64]} is repeated")
+        else:
+            headers[name] += ", " + value
+    return headers
+
+
+def read_claims(headers: Mapping[str, str]) -> Claims:
+    values = []
+    for name in HEADERS:
+        value = headers.get(name) or None
+        if value and (len(value) > MAX_LENGTH or not value.isprintable()):
+            raise Refusal(
+                Code.BAD_REQUEST, f"{name} must be at most {MAX_LENGTH} printable characters"
+            )
+        values.append(value)
+    return Claims(*values)

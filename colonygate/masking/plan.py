@@ -1,0 +1,81 @@
+"""What is to be hidden: a domain's rules for one dimension, and the subject they are held to."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from enum import StrEnum
+from typing import Literal
+
+
+class Scope(StrEnum):
+    ALL = "ALL"
+    DEPT = "DEPT"
+    DEPT_AND_SUB = "DEPT_AND_SUB"
+    SELF = "SELF"
+    PARTICIPATION = "PARTICIPATION"
+    AGGREGATE_ONLY = "AGGREGATE_ONLY"
+
+
+@dataclass(frozen=True, slots=True)
+class FieldRule:
+    """`path` is as configured, data domain first. `keep` is None to remove, else above 0."""
+
+    path: str
+    keep: int | None
+
+
+@dataclass(frozen=True, slots=True)
+class RowRule:
+    """`path` is as configured, data domain first. The rest name a row's attributes."""
+
+    path: str
+    owner: str | None = None
+    dept: str | None = None
+    participants: str | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class TextPattern:
+    """An RE2 pattern. A match keeps its last `keep` characters."""
+
+    pattern: str
+    keep: int = 0
+
+
+class Plan:
+    """The rules for one dimension in one domain. Built at load, shared by its calls."""
+
+    def __init__(
+        self,
+        fields: Sequence[FieldRule] = (),
+        rows: Sequence[RowRule] = (),
+        patterns: Sequence[TextPattern] = (),
+        text: Literal["withhold", "scrub", "pass"] = "withhold",
+        files: Literal["withhold", "pass"] = "withhold",
+    ) -> None:
+        self.fields = tuple(fields)
+        self.rows = tuple(rows)
+        self.patterns = tuple(patterns)
+        self.text = text
+        self.files = files
+
+
+@dataclass(frozen=True, slots=True)
+class View:
+    """A plan as it applies to one subject.
+
+    A row is kept if it passes at least one scope of every set in `scopes`. `departments` holds
+    the subject's department and all below it.
+    """
+
+    plan: Plan
+    scopes: tuple[frozenset[Scope], ...]
+    subject: str | None = None
+    department: str | None = None
+    departments: frozenset[str] = frozenset()
+
+    def narrowed_by(self, other: "View") -> "View":
+        return (
+            self
+            if other.scopes == self.scopes
+            else replace(self, scopes=self.scopes + other.scopes)
+        )

@@ -1,0 +1,1 @@
+"""Identity and target in, decision and masking plan out. Pure."""

@@ -1,0 +1,1 @@
+"""Who is there, how healthy, and which one to choose."""

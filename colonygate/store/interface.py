@@ -1,0 +1,64 @@
+"""What the gateway asks of a store.
+
+Every entry expires, and an expired one is as if it had never been. Every method is atomic across
+workers and machines, returns only once its write would survive the death of this process, and
+raises `Refusal(STORE_UNAVAILABLE)` when the store cannot answer within a few seconds.
+"""
+
+from collections.abc import Sequence
+from typing import NamedTuple, Protocol
+
+FORMAT = 1
+
+
+class Entry(NamedTuple):
+    """`ttl` is in seconds. Entries that share a `group` can be read together."""
+
+    key: str
+    value: bytes
+    ttl: float
+    group: str | None = None
+
+
+class NewerFormat(Exception):
+    """The store was written by a later release. The message says what to do."""
+
+
+class Store(Protocol):
+    async def check(self) -> None:
+        """Reach the store and confirm its format. Raises `NewerFormat` too."""
+
+    async def close(self) -> None: ...
+
+    async def get(self, key: str) -> bytes | None: ...
+
+    async def put(self, entry: Entry) -> None:
+        """Write the entry, replacing the value, expiry and group of any under its key."""
+
+    async def claim(self, entries: Sequence[Entry]) -> list[bytes | None]:
+        """Write each entry whose key is free. Gives None for those, else the value in place."""
+
+    async def swap(self, expected: bytes, entry: Entry) -> bool:
+        """`put` if the key holds `expected`. A `ttl` of 0 deletes it."""
+
+    async def delete(self, key: str) -> None: ...
+
+    async def members(self, group: str) -> dict[str, bytes]:
+        """The group's entries, by key."""
+
+    async def admit(self, entry: Entry, limit: int) -> bool:
+        """`put`, unless the entry's group already holds `limit` entries."""
+
+    async def count(self, key: str, ttl: float) -> int:
+        """Add one to a counter that expires `ttl` after its first count."""
+
+    async def enqueue(self, queue: str, value: bytes, ttl: float) -> None: ...
+
+    async def queues(self) -> list[str]:
+        """The names of the queues that hold something."""
+
+    async def head(self, queue: str) -> tuple[int, bytes] | None:
+        """The queue's oldest item and its number, left in place. A queue never reuses a number."""
+
+    async def dequeue(self, queue: str, number: int, then: Entry | None = None) -> None:
+        """Remove that item and, in the same step and only if it was there, `put` `then`."""
