@@ -1,0 +1,118 @@
+"""What the gateway itself reads in an agent's reply: result or error, ids and state."""
+
+from typing import Any, NamedTuple
+
+from colonygate.protocol import jsontext
+from colonygate.protocol.dialects import Dialect
+from colonygate.protocol.members import MAX_ID
+from colonygate.protocol.receipt import Code, Refusal
+from colonygate.protocol.refusals import METHOD_NOT_FOUND, TASK_NOT_FOUND, VERSION_NOT_SUPPORTED
+
+# In the order of their protobuf numbers.
+STATES = (
+    *("UNSPECIFIED", "SUBMITTED", "WORKING", "COMPLETED", "FAILED", "CANCELED"),
+    *("INPUT_REQUIRED", "REJECTED", "AUTH_REQUIRED"),
+)
+FAILED_STATES = frozenset(("FAILED", "CANCELED", "REJECTED"))
+FINAL_STATES = FAILED_STATES | {"COMPLETED"}
+_STATE_NAMES: dict[str | int, str] = {
+    spelling: state
+    for number, state in enumerate(STATES)
+    for spelling in (number, "TASK_STATE_" + state, state.lower().replace("_", "-"))
+} | {"TASK_STATE_CANCELLED": "CANCELED"}
+_WRAPPERS = frozenset(
+    ("task", "message", "msg", "statusUpdate", "status_update", "artifactUpdate", "artifact_update")
+)
+
+
+class Reply(NamedTuple):
+    """An agent's answer, unmasked. `value` is its result, or its error if it `failed`."""
+
+    status: int
+    failed: bool
+    value: Any
+
+    def says_task_not_found(self, dialect: Dialect) -> bool:
+        if dialect.rest:
+            return self.status == 404
+        return self.failed and self.value.get("code") == TASK_NOT_FOUND
+
+    def says_wrong_dialect(self, dialect: Dialect) -> bool:
+        """True only where the agent cannot have run the call."""
+        if not self.failed:
+            return False
+        if dialect.rest:
+            return self.status in (404, 405) or b"VERSION_NOT_SUPPORTED" in jsontext.encode(
+                self.value
+            )
+        return self.value.get("code") in (METHOD_NOT_FOUND, VERSION_NOT_SUPPORTED)
+
+
+class Sighting(NamedTuple):
+    """The ids and state that a result or an event shows its reader."""
+
+    task_id: str | None
+    context_id: str | None
+    state: str | None
+    timestamp: str | None
+
+
+def not_understood(what: str) -> Refusal:
+    return Refusal(Code.MASKING_FAILED, f"the agent's reply was withheld: {what}")
+
+
+def decode_reply(body: bytes, max_depth: int) -> Any:
+    try:
+        return jsontext.decode(body, max_depth)
+    except jsontext.NotJson as error:
+        raise not_understood(f"it is {error}") from None
+
+
+def read_reply(dialect: Dialect, status: int, body: bytes, max_depth: int) -> Reply:
+    if dialect.rest and not body and status in (200, 204):
+        return Reply(200, False, {})
+    document = decode_reply(body, max_depth)
+    if type(document) is not dict:
+        raise not_understood("it is not a JSON object")
+    if dialect.rest:
+        return Reply(status, status >= 400 or "error" in document, document)
+    error = document.get("error")
+    if type(error) is dict and document.get("result") is None:
+        return Reply(status, True, error)
+    if error is not None or "result" not in document or status >= 400:
+        raise not_understood("it is not a JSON-RPC response")
+    return Reply(status, False, document["result"])
+
+
+def state_named(name: Any) -> str | None:
+    return _STATE_NAMES.get(name) if type(name) in (str, int) else None
+
+
+def sight(value: Any) -> Sighting:
+    """Reads a task, a message or an update, wrapped or bare, in any dialect."""
+    if type(value) is not dict:
+        raise not_understood("it is not a task, a message or an update")
+    wrappers = [key for key in value if key in _WRAPPERS and type(value[key]) is dict]
+    kind = value.get("kind")
+    if wrappers and kind is None and "status" not in value:
+        if len(wrappers) > 1:
+            raise not_understood("it holds more than one result")
+        kind = wrappers[0]
+        value = value[kind]
+    task_id = value.get("taskId") or value.get("task_id")
+    if kind == "task" or (kind is None and "id" in value and "status" in value):
+        task_id = value.get("id")
+    context_id = value.get("contextId") or value.get("context_id")
+    for name in (task_id, context_id):
+        if name is not None and (type(name) is not str or len(name) > MAX_ID):
+            raise not_understood("an id is not a short string")
+    status = value.get("status")
+    if type(status) is not dict:
+        return Sighting(task_id or None, context_id, None, None)
+    stamp = status.get("timestamp")
+    return Sighting(
+        task_id or None,
+        context_id,
+        state_named(status.get("state")),
+        stamp if type(stamp) is str and len(stamp) <= 64 else None,
+    )

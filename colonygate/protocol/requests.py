@@ -1,0 +1,206 @@
+"""Bytes to a `Call`. A request that an agent could read differently from the gate is refused."""
+
+import re
+from typing import Any
+from urllib.parse import parse_qsl, unquote
+
+from colonygate.protocol import dialects
+from colonygate.protocol.call import Call
+from colonygate.protocol.dialects import (
+    LEGACY_REST,
+    LEGACY_RPC,
+    METHODS,
+    REST,
+    RPC,
+    Dialect,
+    Method,
+)
+from colonygate.protocol.members import MAX_ID, agreed_id, read_id, read_json, read_members
+from colonygate.protocol.refusals import INVALID_REQUEST, METHOD_NOT_FOUND, Frame, Malformed
+from colonygate.protocol.routing import read_routing
+from colonygate.protocol.webhooks import read_webhook
+
+MAX_REFERENCES = 64
+_RPC_MEMBERS = frozenset(("jsonrpc", "id", "method", "params"))
+_WEBHOOK_MEMBERS = tuple({dialect.webhook_member for dialect in dialects.DIALECTS})
+_RPC_METHODS = {
+    name: (method, dialect)
+    for method in METHODS
+    for dialect in (RPC, LEGACY_RPC)
+    if (name := method.rpc_name(dialect))
+}
+_REST_ROUTES = [
+    (re.compile(re.sub(r"\{(\w+)\}", r"(?P<\1>[^/:]+)", route)), method, dialect)
+    for method in METHODS
+    for dialect in (REST, LEGACY_REST)
+    if (route := method.rest_route(dialect))
+]
+_CONFIG_NAME = re.compile(r"tasks/([^/]+)(?:/pushNotificationConfigs/[^/]*)?")
+
+
+def dialect_of(route: str) -> Dialect:
+    """The best guess before the body is read. `route` is what follows the agent's address."""
+    if route in ("", "/"):
+        return RPC
+    return LEGACY_REST if route.startswith(dialects.LEGACY_PREFIX + "/") else REST
+
+
+def read_call(verb: str, route: str, query: str, body: bytes, max_depth: int, frame: Frame) -> Call:
+    """Fills in `frame` as it goes, so that a refusal halfway is answered in the right form."""
+    if route in ("", "/"):
+        call = _read_rpc(verb, query, body, max_depth, frame)
+    else:
+        call = _read_rest(verb, route, query, body, max_depth, frame)
+    method = call.method
+    if method is dialects.SEND or method is dialects.STREAM:
+        _read_send(call, frame)
+    elif method.path == "push":
+        _read_push(call)
+    elif method is dialects.LIST:
+        call.context_id = read_id(call.options.get("contextId"), "contextId")
+    elif method is not dialects.EXTENDED_CARD:
+        _require_task(call, call.options.get("id"), call.options.get("taskId"))
+    return call
+
+
+def read_query(query: str, names: tuple[str, ...]) -> dict[str, Any]:
+    """Agents ignore a name they don't know, and a filter that is ignored widens the answer."""
+    if not query:
+        return {}
+    try:
+        pairs = parse_qsl(query, keep_blank_values=True, errors="strict", max_num_fields=16)
+    except ValueError:
+        raise Malformed("the query cannot be read") from None
+    values = dict(pairs)
+    if len(values) != len(pairs) or values.keys() - {*names, "A2A-Version"} or ";" in query:
+        raise Malformed(f"the query takes {', '.join(names) or 'no parameters'}, each at most once")
+    return values
+
+
+def _read_rpc(verb: str, query: str, body: bytes, max_depth: int, frame: Frame) -> Call:
+    if verb != "POST":
+        frame.dialect = REST
+        raise Malformed("JSON-RPC calls are POSTed", METHOD_NOT_FOUND)
+    document = read_json(body, max_depth)
+    rpc_id, name = document.get("id"), document.get("method")
+    if type(rpc_id) is not int and not (type(rpc_id) is str and len(rpc_id) <= MAX_ID):
+        raise Malformed("the call needs an id: an integer or a short string", INVALID_REQUEST)
+    frame.rpc_id = rpc_id
+    if (
+        document.get("jsonrpc") != "2.0"
+        or type(name) is not str
+        or not _RPC_MEMBERS.issuperset(document)
+    ):
+        raise Malformed('a call has jsonrpc "2.0", id, method and params only', INVALID_REQUEST)
+    if name not in _RPC_METHODS:
+        raise Malformed("the method is not an A2A method", METHOD_NOT_FOUND)
+    method, dialect = _RPC_METHODS[name]
+    _frame(frame, method, dialect)
+    read_query(query, ())
+    params = document.get("params")
+    options = {} if params is None else read_members(params, "params")
+    return Call(method, dialect, verb, body, query, document, params, options)
+
+
+def _read_rest(
+    verb: str, route: str, query: str, body: bytes, max_depth: int, frame: Frame
+) -> Call:
+    for pattern, method, dialect in _REST_ROUTES:  # noqa: B007
+        if verb in method.verbs and (match := pattern.fullmatch(route)):
+            break
+    else:
+        raise Malformed("the method and path are not an A2A call", METHOD_NOT_FOUND)
+    _frame(frame, method, dialect)
+    call = Call(method, dialect, verb, body, query, options=read_query(query, method.query))
+    ids = {name: _path_id(segment) for name, segment in match.groupdict().items()}
+    call.task_id, call.config_id = ids.get("task"), ids.get("config")
+    if body:
+        if verb != "POST":
+            raise Malformed(f"a {verb} has no body")
+        call.document = call.params = read_json(body, max_depth)
+        call.options = read_members(call.params, "the body")
+    return call
+
+
+def _frame(frame: Frame, method: Method, dialect: Dialect) -> None:
+    frame.dialect, frame.streaming = dialect, method.path == "stream"
+
+
+def _path_id(segment: str) -> str | None:
+    # Servers decode a path before they route it, so these would change the operation.
+    value = unquote(segment)
+    if value in (".", "..") or any(mark in value for mark in "/:\\;%\ufffd"):
+        raise Malformed("an id in a path cannot be a dot segment or hold / : \\ ; or %")
+    return read_id(value, "an id in the path")
+
+
+def _require_task(call: Call, *stated: Any) -> None:
+    for name in ("name", "parent"):
+        stated += (_task_in_name(call.options.get(name)),)
+    call.task_id = agreed_id("the task's id", call.task_id, *stated)
+    if call.task_id is None:
+        raise Malformed("the call needs a task's id")
+
+
+def _task_in_name(name: Any) -> str | None:
+    if not name:
+        return None
+    if type(name) is not str or not (match := _CONFIG_NAME.fullmatch(name)):
+        raise Malformed("a resource name starts with tasks/ and the task's id")
+    return match[1]
+
+
+def _read_send(call: Call, frame: Frame) -> None:
+    options = call.options
+    if "request" in options and ("message" in options or call.dialect is not LEGACY_REST):
+        raise Malformed("request could be read as the message")
+    message = read_members(options.get("message", options.get("request")), "message")
+    frame.message_id = read_id(message.get("messageId"), "messageId")
+    call.task_id = read_id(message.get("taskId"), "taskId")
+    call.context_id = read_id(message.get("contextId"), "contextId")
+    if (references := message.get("referenceTaskIds")) is not None:
+        if type(references) is not list or len(references) > MAX_REFERENCES:
+            raise Malformed(f"referenceTaskIds must be a list of at most {MAX_REFERENCES} ids")
+        call.references = tuple(
+            task for value in references if (task := read_id(value, "referenceTaskIds"))
+        )
+    if type(metadata := options.get("metadata")) is dict:
+        call.routing = read_routing(metadata.get("routing"))
+    if options.get("configuration") is None:
+        return
+    configuration = read_members(options["configuration"], "configuration")
+    for name in _WEBHOOK_MEMBERS:
+        if configuration.get(name) is None:
+            continue
+        if name != call.dialect.webhook_member:
+            raise Malformed(f"in this dialect a webhook goes in {call.dialect.webhook_member}")
+        if _take_webhook(call, configuration[name]) not in (None, call.task_id):
+            raise Malformed("the push configuration names another task than the message does")
+
+
+def _read_push(call: Call) -> None:
+    options = call.options
+    task = options.get("taskId")
+    if call.method is not dialects.PUSH_SET:
+        # `id` is the task in 0.3, and the configuration in 1.0.
+        legacy = call.dialect.legacy
+        _require_task(call, task, options.get("id") if legacy else None)
+        stated = options.get("pushNotificationConfigId" if legacy else "id")
+        call.config_id = agreed_id("the configuration's id", call.config_id, stated)
+    elif not call.dialect.legacy:
+        _require_task(call, _take_webhook(call, call.params))
+    else:
+        holder = read_members(options.get("config"), "config") if call.dialect.rest else options
+        others = options.keys() | holder.keys()
+        if "url" in others or (call.dialect.rest and "pushNotificationConfig" in options):
+            raise Malformed("the call holds a second push configuration")
+        inner = _take_webhook(call, holder.get("pushNotificationConfig"))
+        _require_task(call, task, inner, _task_in_name(holder.get("name")))
+
+
+def _take_webhook(call: Call, config: Any) -> str | None:
+    """Gives the task that the configuration names, if any."""
+    call.webhook, call.webhook_config = read_webhook(config), config
+    members = read_members(config, "the push configuration")
+    call.config_id = read_id(members.get("id"), "the configuration's id")
+    return read_id(members.get("taskId"), "taskId")

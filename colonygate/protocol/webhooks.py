@@ -1,0 +1,84 @@
+"""A push configuration: the caller's values, and how each dialect shows them."""
+
+import re
+from typing import Any
+
+import msgspec
+
+from colonygate.protocol.dialects import Dialect
+from colonygate.protocol.members import read_members
+from colonygate.protocol.refusals import Malformed
+
+_HEADER_VALUE = re.compile(r"[ -~]{0,8192}")
+
+
+class Webhook(msgspec.Struct, frozen=True):
+    url: str
+    token: str = ""
+    schemes: tuple[str, ...] = ()
+    credentials: str = ""
+
+    def headers(self) -> dict[str, str]:
+        headers = {"x-a2a-notification-token": self.token} if self.token else {}
+        if self.schemes and self.credentials:
+            headers["authorization"] = f"{self.schemes[0]} {self.credentials}"
+        return headers
+
+
+def read_webhook(config: dict[str, Any]) -> Webhook:
+    members = read_members(config, "the push configuration")
+    url, authentication = members.get("url"), members.get("authentication") or {}
+    if type(url) is not str or not url:
+        raise Malformed("the push configuration needs a url")
+    if type(authentication) is not dict:
+        raise Malformed("the push configuration's authentication must be an object")
+    scheme = authentication.get("scheme")
+    schemes = [scheme] if scheme else authentication.get("schemes") or []
+    token, credentials = members.get("token") or "", authentication.get("credentials") or ""
+    if (
+        type(schemes) is not list
+        or len(schemes) > 16
+        or not all(
+            type(value) is str and _HEADER_VALUE.fullmatch(value)
+            for value in (token, credentials, *schemes)
+        )
+    ):
+        raise Malformed("a webhook's token and authentication must be ASCII that fits a header")
+    return Webhook(url, token, tuple(schemes), credentials)
+
+
+def redirect(config: dict[str, Any], url: str) -> None:
+    """Points the configuration at `url`, and takes out all of the caller's values but its ids."""
+    for key in [key for key in config if key not in ("id", "taskId", "task_id", "tenant")]:
+        del config[key]
+    config["url"] = url
+
+
+def show(webhook: Webhook, dialect: Dialect, task_id: str, config_id: str) -> dict[str, Any]:
+    config: dict[str, Any] = {"id": config_id, "url": webhook.url}
+    if webhook.token:
+        config["token"] = webhook.token
+    if webhook.schemes:
+        config["authentication"] = (
+            {"schemes": webhook.schemes} if dialect.legacy else {"scheme": webhook.schemes[0]}
+        ) | ({"credentials": webhook.credentials} if webhook.credentials else {})
+    if not dialect.legacy:
+        return {"taskId": task_id, **config}
+    if dialect.rest:
+        name = f"tasks/{task_id}/pushNotificationConfigs/{config_id}"
+        return {"name": name, "pushNotificationConfig": config}
+    return {"taskId": task_id, "pushNotificationConfig": config}
+
+
+def configs_in(result: Any, listed: bool) -> list[tuple[str, str]]:
+    """The id and URL of each configuration in an agent's reply, in any dialect."""
+    if listed and type(result) is dict:
+        result = result.get("configs") or []
+    found = []
+    for item in result if listed else [result]:
+        config = item.get("pushNotificationConfig") or item.get("push_notification_config") or item
+        config_id, url = config.get("id") or "", config["url"]
+        if type(config_id) is not str or type(url) is not str:
+            raise TypeError("a push configuration's id and url are strings")
+        found.append((config_id, url))
+    return found
