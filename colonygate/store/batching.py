@@ -1,0 +1,174 @@
+"""The store's methods as operations, applied a batch at a time.
+
+Whatever arrives while one batch is out goes together in the next, in order of arrival, so a busy
+gateway pays for one transaction or round trip per batch. Nothing is ever sent twice: a batch whose
+answer was lost may have been applied, and its callers are refused.
+"""
+
+import asyncio
+from abc import ABC, abstractmethod
+from collections import deque
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+from colonygate.protocol.receipt import Code, Refusal
+from colonygate.store.interface import FORMAT, Entry, NewerFormat
+
+ANSWER_SECONDS = 4.0
+BATCH_OPERATIONS = 256
+BATCH_BYTES = 4 * 1024 * 1024
+
+# An entry as a back end gets it: key, value, ttl, group.
+Row = tuple[bytes, bytes, float, bytes | None]
+
+
+class Operation(NamedTuple):
+    """`method` is the store's method, and `name` the key, group or queue that it names."""
+
+    method: str
+    name: bytes = b""
+    operand: Any = b""
+    rows: Sequence[Row] = ()
+
+
+def require_format(found: int) -> None:
+    if found > FORMAT:
+        raise NewerFormat(
+            f"the store has format {found}, and this release of colonygate reads up to format "
+            f"{FORMAT}: upgrade colonygate, or point `store` at an empty store"
+        )
+
+
+def _encode(name: str) -> bytes:
+    # Names hold callers' text, and no text may fail the batch that it shares with others.
+    return name.encode("utf-8", "surrogatepass")
+
+
+def _decode(name: bytes) -> str:
+    return name.decode("utf-8", "surrogatepass")
+
+
+def _row(entry: Entry) -> Row:
+    key, value, ttl, group = entry
+    return _encode(key), value, ttl, None if group is None else _encode(group)
+
+
+class BatchedStore(ABC):
+    """A `Store`, given a way to apply a batch."""
+
+    def __init__(self) -> None:
+        self._waiting: deque[tuple[Operation, asyncio.Future[Any]]] = deque()
+        self._draining: asyncio.Task[None] | None = None
+        self._closed = False
+
+    @abstractmethod
+    async def _apply(self, operations: list[Operation]) -> list[Any]:
+        """Apply the operations in order, with no other writer between them, and answer each."""
+
+    @abstractmethod
+    async def _disconnect(self) -> None: ...
+
+    async def check(self) -> None:
+        await self._submit(Operation("check"))
+
+    async def close(self) -> None:
+        if self._closed:
+            return
+        self._closed = True
+        if self._draining is not None:
+            await self._draining
+        await self._disconnect()
+
+    async def get(self, key: str) -> bytes | None:
+        value: bytes | None = await self._submit(Operation("get", _encode(key)))
+        return value
+
+    async def put(self, entry: Entry) -> None:
+        await self._submit(Operation("put", rows=[_row(entry)]))
+
+    async def claim(self, entries: Sequence[Entry]) -> list[bytes | None]:
+        rows = [_row(entry) for entry in entries]
+        held: list[bytes | None] = await self._submit(Operation("claim", rows=rows))
+        return held
+
+    async def swap(self, expected: bytes, entry: Entry) -> bool:
+        return bool(await self._submit(Operation("swap", operand=expected, rows=[_row(entry)])))
+
+    async def delete(self, key: str) -> None:
+        await self.put(Entry(key, b"", 0))
+
+    async def members(self, group: str) -> dict[str, bytes]:
+        pairs = await self._submit(Operation("members", _encode(group)))
+        return {_decode(key): value for key, value in pairs}
+
+    async def admit(self, entry: Entry, limit: int) -> bool:
+        return bool(await self._submit(Operation("admit", operand=limit, rows=[_row(entry)])))
+
+    async def count(self, key: str, ttl: float) -> int:
+        return int(await self._submit(Operation("count", rows=[_row(Entry(key, b"1", ttl))])))
+
+    async def enqueue(self, queue: str, value: bytes, ttl: float) -> None:
+        await self._submit(Operation("enqueue", rows=[_row(Entry(queue, value, ttl))]))
+
+    async def queues(self) -> list[str]:
+        return [_decode(name) for name in await self._submit(Operation("queues"))]
+
+    async def head(self, queue: str) -> tuple[int, bytes] | None:
+        item = await self._submit(Operation("head", _encode(queue)))
+        return None if item is None else (int(item[0]), item[1])
+
+    async def dequeue(self, queue: str, number: int, then: Entry | None = None) -> None:
+        rows = [] if then is None else [_row(then)]
+        await self._submit(Operation("dequeue", _encode(queue), number, rows))
+
+    def _submit(self, operation: Operation) -> asyncio.Future[Any]:
+        if self._closed:
+            raise _unavailable("the store is closed")
+        loop = asyncio.get_running_loop()
+        answer = loop.create_future()
+        self._waiting.append((operation, answer))
+        if self._draining is None:
+            self._draining = loop.create_task(self._drain())
+        return answer
+
+    async def _drain(self) -> None:
+        try:
+            while self._waiting:
+                batch = self._take()
+                try:
+                    async with asyncio.timeout(ANSWER_SECONDS):
+                        results = await self._apply([operation for operation, _ in batch])
+                except Exception as error:
+                    # Those behind fail too, or each batch would add its own wait to theirs.
+                    for operation, answer in (*batch, *self._waiting):
+                        if not answer.done():
+                            answer.set_exception(_failure(operation, error))
+                    self._waiting.clear()
+                else:
+                    for (_, answer), result in zip(batch, results, strict=True):
+                        if not answer.done():
+                            answer.set_result(result)
+        finally:
+            self._draining = None
+
+    def _take(self) -> list[tuple[Operation, asyncio.Future[Any]]]:
+        batch: list[tuple[Operation, asyncio.Future[Any]]] = []
+        size = 0
+        while self._waiting and len(batch) < BATCH_OPERATIONS and size < BATCH_BYTES:
+            waiter = self._waiting.popleft()
+            batch.append(waiter)
+            for row in waiter[0].rows:
+                size += len(row[1])
+        return batch
+
+
+def _failure(operation: Operation, error: Exception) -> Exception:
+    if isinstance(error, NewerFormat) and operation.method == "check":
+        return error
+    if isinstance(error, TimeoutError):
+        return _unavailable(f"no answer within {ANSWER_SECONDS:g} s")
+    return _unavailable(str(error))
+
+
+def _unavailable(detail: str) -> Refusal:
+    return Refusal(Code.STORE_UNAVAILABLE, "the gateway's store is unavailable", detail=detail)

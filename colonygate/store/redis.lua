@@ -1,0 +1,178 @@
+-- Applies one batch of store operations. Every key begins with "colonygate:":
+--
+--   format       the store's format
+--   entry:KEY    hash: value, and index (its group's key) if it has a group
+--   group:NAME   sorted set: its entries' keys, by expiry
+--   item:NUMBER  a queued value
+--   queue:NAME   sorted set: its items' numbers, in order
+--   queues       sorted set: the queues' names, by the expiry of their longest-lived item
+--   number       the last item's number
+--
+-- All but format and number expire. ARGV is the caller's format and then, for each operation:
+-- method, name, operand, a count of rows, and for each row its key, value, milliseconds and index.
+-- The answer is the store's format, followed by one result for each operation.
+
+local PREFIX = 'colonygate:'
+local PRUNE = 100
+local call = redis.call
+
+local format = tonumber(call('GET', PREFIX .. 'format'))
+if not format then
+  format = tonumber(ARGV[1])
+  call('SET', PREFIX .. 'format', format)
+elseif format > tonumber(ARGV[1]) then
+  return {format}
+end
+
+local clock = call('TIME')
+local now = clock[1] * 1000 + math.floor(clock[2] / 1000)
+
+local function digits(number)
+  return string.format('%.0f', number)
+end
+
+local function keep_for(key, ttl)
+  if call('PTTL', key) < ttl then call('PEXPIRE', key, digits(ttl)) end
+end
+
+-- Each addition removes some expired members, so a set that is never left alone stays small.
+local function add_until(set, member, ttl)
+  call('ZADD', set, digits(now + ttl), member)
+  local expired = call('ZCOUNT', set, '-inf', '(' .. digits(now))
+  if expired > 0 then call('ZREMRANGEBYRANK', set, 0, math.min(expired, PRUNE) - 1) end
+  keep_for(set, ttl)
+end
+
+local function read(key)
+  return call('HGET', PREFIX .. 'entry:' .. key, 'value')
+end
+
+local function create(row)
+  if row.ttl <= 0 then return end
+  local entry = PREFIX .. 'entry:' .. row.key
+  if row.index == '' then
+    call('HSET', entry, 'value', row.value)
+  else
+    call('HSET', entry, 'value', row.value, 'index', row.index)
+    add_until(PREFIX .. row.index, row.key, row.ttl)
+  end
+  call('PEXPIREAT', entry, digits(now + row.ttl))
+end
+
+local function write(row)
+  local entry = PREFIX .. 'entry:' .. row.key
+  local index = call('HGET', entry, 'index')
+  if index then call('ZREM', PREFIX .. index, row.key) end
+  call('DEL', entry)
+  create(row)
+end
+
+-- The queue's first live item. Expired ones before it are removed, and so is an empty queue.
+local function first(name)
+  local queue = PREFIX .. 'queue:' .. name
+  while true do
+    local number = call('ZRANGE', queue, 0, 0)[1]
+    if not number then
+      call('ZREM', PREFIX .. 'queues', name)
+      return false
+    end
+    if call('EXISTS', PREFIX .. 'item:' .. number) == 1 then return number end
+    call('ZREM', queue, number)
+  end
+end
+
+local methods = {}
+
+function methods.check() end
+
+methods.get = read
+
+function methods.put(_, _, rows)
+  write(rows[1])
+end
+
+function methods.claim(_, _, rows)
+  local held = {}
+  for i, row in ipairs(rows) do
+    held[i] = read(row.key)
+    if not held[i] then create(row) end
+  end
+  return held
+end
+
+function methods.swap(_, expected, rows)
+  if read(rows[1].key) ~= expected then return false end
+  write(rows[1])
+  return 1
+end
+
+function methods.members(name)
+  local members = {}
+  for _, key in ipairs(call('ZRANGEBYSCORE', PREFIX .. 'group:' .. name, digits(now), '+inf')) do
+    local value = read(key)
+    if value then members[#members + 1] = {key, value} end
+  end
+  return members
+end
+
+function methods.admit(_, limit, rows)
+  if call('ZCOUNT', PREFIX .. rows[1].index, digits(now), '+inf') >= tonumber(limit) then
+    return false
+  end
+  write(rows[1])
+  return 1
+end
+
+function methods.count(_, _, rows)
+  if read(rows[1].key) then
+    return call('HINCRBY', PREFIX .. 'entry:' .. rows[1].key, 'value', 1)
+  end
+  create(rows[1])
+  return 1
+end
+
+function methods.enqueue(_, _, rows)
+  local name, ttl = rows[1].key, rows[1].ttl
+  if ttl <= 0 then return end
+  -- Numbers start from the clock, so a server that lost its data does not repeat them.
+  local last = tonumber(call('GET', PREFIX .. 'number')) or 0
+  local number = digits(math.max(last + 1, clock[1] * 1000000 + clock[2]))
+  local queue = PREFIX .. 'queue:' .. name
+  call('SET', PREFIX .. 'number', number)
+  call('SET', PREFIX .. 'item:' .. number, rows[1].value, 'PX', digits(ttl))
+  call('ZADD', queue, number, number)
+  keep_for(queue, ttl)
+  add_until(PREFIX .. 'queues', name, call('PTTL', queue))
+end
+
+function methods.queues()
+  local names = {}
+  for _, name in ipairs(call('ZRANGE', PREFIX .. 'queues', 0, -1)) do
+    if first(name) then names[#names + 1] = name end
+  end
+  return names
+end
+
+function methods.head(name)
+  local number = first(name)
+  return number and {number, call('GET', PREFIX .. 'item:' .. number)}
+end
+
+function methods.dequeue(name, number, rows)
+  local queued = call('ZREM', PREFIX .. 'queue:' .. name, number) == 1
+  if queued and call('DEL', PREFIX .. 'item:' .. number) == 1 and rows[1] then write(rows[1]) end
+end
+
+local results, at = {format}, 2
+while at <= #ARGV do
+  local method, name, operand, rows = ARGV[at], ARGV[at + 1], ARGV[at + 2], {}
+  local count = tonumber(ARGV[at + 3])
+  at = at + 4
+  for i = 1, count do
+    rows[i] = {key = ARGV[at], value = ARGV[at + 1], ttl = tonumber(ARGV[at + 2]), index = ARGV[at + 3]}
+    at = at + 4
+  end
+  -- A nil would end the list of results.
+  results[#results + 1] = methods[method](name, operand, rows) or false
+end
+return results

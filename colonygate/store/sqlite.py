@@ -1,0 +1,127 @@
+"""The store in one SQLite file, which the workers of one machine share.
+
+The connection lives on one thread of its own. A commit reaches the operating system before it is
+answered, so it survives the death of the process, though not always a loss of power.
+"""
+
+import asyncio
+import contextlib
+import os
+import sqlite3
+import time
+from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+from typing import Any
+
+from colonygate.store.batching import BatchedStore, Operation, require_format
+from colonygate.store.interface import FORMAT, NewerFormat
+from colonygate.store.tables import READS, SCHEMA, Tables
+
+LOCK_SECONDS = 3.0
+SWEEP_SECONDS = 1.0
+
+
+class SqliteStore(BatchedStore):
+    def __init__(self, path: Path) -> None:
+        super().__init__()
+        self._path = path
+        self._thread = ThreadPoolExecutor(1, "colonygate-store")
+        self._connection: sqlite3.Connection | None = None
+        self._sweeping: asyncio.Task[None] | None = None
+
+    async def _apply(self, operations: list[Operation]) -> list[Any]:
+        loop = asyncio.get_running_loop()
+        if self._sweeping is None:
+            self._sweeping = loop.create_task(self._keep_sweeping())
+        return await loop.run_in_executor(self._thread, self._commit, operations)
+
+    async def _disconnect(self) -> None:
+        if self._sweeping is not None:
+            self._sweeping.cancel()
+            await asyncio.wait([self._sweeping])
+        await asyncio.get_running_loop().run_in_executor(self._thread, self._drop_connection)
+        self._thread.shutdown(wait=False)
+
+    async def _keep_sweeping(self) -> None:
+        loop = asyncio.get_running_loop()
+        while True:
+            await asyncio.sleep(SWEEP_SECONDS)
+            # Callers hear of a broken store from their own operations.
+            with contextlib.suppress(sqlite3.Error, OSError, NewerFormat):
+                while await loop.run_in_executor(self._thread, self._sweep):
+                    pass
+
+    def _commit(self, operations: list[Operation]) -> list[Any]:
+        writes = any(operation.method not in READS for operation in operations)
+        with self._transaction("BEGIN IMMEDIATE" if writes else "BEGIN") as tables:
+            return tables.apply(operations)
+
+    def _sweep(self) -> bool:
+        with self._transaction("BEGIN IMMEDIATE") as tables:
+            return tables.sweep()
+
+    @contextlib.contextmanager
+    def _transaction(self, begin: str) -> Iterator[Tables]:
+        """After any error the file is opened afresh, which rolls back and confirms the format."""
+        try:
+            if self._connection is None:
+                _create_private(self._path)
+                self._connection = sqlite3.connect(self._path, LOCK_SECONDS, isolation_level=None)
+                _prepare(self._connection, self._path)
+            self._connection.execute(begin)
+            yield Tables(self._connection, time.time())
+            self._connection.execute("COMMIT")
+        except Exception:
+            self._drop_connection()
+            raise
+
+    def _drop_connection(self) -> None:
+        if self._connection is not None:
+            self._connection.close()
+            self._connection = None
+
+
+def _create_private(path: Path) -> None:
+    # Closing any descriptor of a file drops this process's locks on it, so never open one in use.
+    if not path.exists():
+        path.parent.mkdir(parents=True, exist_ok=True)
+        with contextlib.suppress(FileExistsError):
+            os.close(os.open(path, os.O_CREAT | os.O_EXCL, 0o600))
+
+
+def _prepare(connection: sqlite3.Connection, path: Path) -> None:
+    found, tables = connection.execute(
+        "SELECT user_version, (SELECT count(*) FROM sqlite_master) FROM pragma_user_version"
+    ).fetchone()
+    require_format(found)
+    if tables and not found:
+        raise sqlite3.DatabaseError(f"{path} is another program's database")
+    for suffix in ("", "-wal", "-shm"):
+        file = Path(f"{path.resolve()}{suffix}")
+        with contextlib.suppress(FileNotFoundError):
+            if file.stat().st_mode & 0o077:
+                file.chmod(0o600)
+    _use_wal(connection)
+    connection.execute("PRAGMA synchronous = NORMAL")
+    # A checkpoint syncs the disk twice, so take a quarter as many as the default.
+    connection.execute("PRAGMA wal_autocheckpoint = 4000")
+    connection.execute(f"PRAGMA journal_size_limit = {32 * 1024 * 1024}")
+    connection.execute("PRAGMA cache_size = -16384")
+    if not found:
+        connection.executescript(
+            f"BEGIN IMMEDIATE; {SCHEMA} PRAGMA user_version = {FORMAT}; COMMIT"
+        )
+
+
+def _use_wal(connection: sqlite3.Connection) -> None:
+    """SQLite does not wait for this lock itself, and workers that start together all want it."""
+    deadline = time.monotonic() + LOCK_SECONDS
+    while True:
+        try:
+            connection.execute("PRAGMA journal_mode = WAL")
+            return
+        except sqlite3.OperationalError as error:
+            if error.sqlite_errorcode != sqlite3.SQLITE_BUSY or time.monotonic() > deadline:
+                raise
+            time.sleep(0.01)

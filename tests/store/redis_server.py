@@ -1,0 +1,42 @@
+"""A real redis-server on loopback."""
+
+import subprocess
+import tempfile
+
+from tests.programs import free_port, need
+
+
+class RedisServer:
+    """`stop` kills it, and `start` brings it back on the same port with the data it had."""
+
+    def __init__(self, *options):
+        self.port = free_port()
+        self.url = f"redis://127.0.0.1:{self.port}"
+        self.process = None
+        self._command = [
+            need("redis-server"),
+            *("--bind", "127.0.0.1", "--port", str(self.port), "--save", ""),
+            *("--appendonly", "yes", "--appendfsync", "no", *options),
+        ]
+        self._folder = tempfile.TemporaryDirectory()
+
+    def start(self):
+        self.process = subprocess.Popen(
+            self._command, cwd=self._folder.name, stdout=subprocess.PIPE
+        )
+        # It listens before it has loaded its data, so only its log says when it is ready.
+        assert any(b"Ready to accept" in line for line in self.process.stdout), "redis-server ended"
+
+    def stop(self):
+        if self.process is not None:
+            with self.process:
+                self.process.kill()
+            self.process = None
+
+    def __enter__(self):
+        self.start()
+        return self
+
+    def __exit__(self, *_):
+        self.stop()
+        self._folder.cleanup()
