@@ -1,0 +1,124 @@
+"""Check 1: from claims and a credential to an identity.
+
+A credential that is present is always judged, in loose mode too. A signature, where there is one,
+is the credential, and `Authorization` is then not read.
+"""
+
+import hashlib
+from collections.abc import Awaitable, Callable, Iterable, Mapping, Sequence
+from dataclasses import replace
+from functools import lru_cache
+from ipaddress import IPv4Address, IPv4Network, IPv6Address, IPv6Network, ip_address
+
+from colonygate.identity.claims import Claims, Identity
+from colonygate.identity.credentials import Credential
+from colonygate.identity.signature import read_signature
+from colonygate.identity.tokens import KeySets, verify_token
+from colonygate.protocol.receipt import Code, Refusal
+
+_MISSING = "the call has no signature or bearer token"
+
+
+class Authenticator:
+    """The callers of one configuration. `spend(key, ttl)` is True the first time it sees a key."""
+
+    def __init__(
+        self,
+        credentials: Iterable[Credential],
+        *,
+        loose: bool,
+        trusted_peers: Sequence[IPv4Network | IPv6Network],
+        key_sets: KeySets,
+        spend: Callable[[str, float], Awaitable[bool]],
+    ) -> None:
+        self._by_name = {credential.name: credential for credential in credentials}
+        known = self._by_name.values()
+        self._by_api_key = {digest: each for each in known for digest in each.api_key_hashes}
+        self._issuers = [(each.issuer, each) for each in known if each.issuer]
+        self._loose = loose
+        self._trusted_peers = trusted_peers
+        self._key_sets = key_sets
+        self._spend = spend
+
+        configured = {
+            "signature": any(each.hmac_secrets or each.public_keys for each in known),
+            "bearer": bool(self._by_api_key or self._issuers),
+        }
+        self.schemes = tuple(scheme for scheme, present in configured.items() if present)
+        self.challenge = ", ".join(
+            f'{scheme.title()} realm="colonygate"' for scheme in self.schemes or ("signature",)
+        )
+
+    async def verify(
+        self,
+        method: str,
+        target_uri: str,
+        headers: Mapping[str, str],
+        body: bytes,
+        claims: Claims,
+        peer: str | None,
+    ) -> Identity:
+        if headers.get("signature") or headers.get("signature-input"):
+            return await self._signed(method, target_uri, headers, body, claims)
+        if authorization := headers.get("authorization"):
+            return await self._bearer(authorization, claims)
+        if not self._loose:
+            raise Refusal(Code.CREDENTIAL_MISSING, _MISSING)
+        address = _address(peer)
+        if address is None or not any(address in network for network in self._trusted_peers):
+            raise Refusal(
+                Code.CREDENTIAL_MISSING,
+                _MISSING,
+                detail=f"{_MISSING}, and its peer {peer} is not in trustedPeers",
+            )
+        return Identity(claims, None, None)
+
+    def renew(self, identity: Identity) -> Identity:
+        """An identity that an earlier configuration verified, as this one sees it."""
+        if identity.credential is None:
+            if not self._loose:
+                raise Refusal(Code.CREDENTIAL_MISSING, "calls now need a credential")
+            return identity
+        credential = self._by_name.get(identity.credential)
+        if credential is None:
+            raise Refusal(Code.CREDENTIAL_INVALID, "the call's credential has been withdrawn")
+        return replace(identity, may_claim=credential.may_claim)
+
+    async def _signed(
+        self, method: str, target_uri: str, headers: Mapping[str, str], body: bytes, claims: Claims
+    ) -> Identity:
+        signature = read_signature(method, target_uri, headers, body)
+        credential = self._by_name.get(signature.key_id)
+        if not credential or not signature.made_by(credential.hmac_secrets, credential.public_keys):
+            # One wording for both, so that key ids cannot be enumerated.
+            raise Refusal(
+                Code.CREDENTIAL_INVALID,
+                "the signature does not verify: check the key id, the key, "
+                "and that the URL called starts with the gateway's publicUrl",
+                detail=f"no key of {credential.name} made the signature"
+                if credential
+                else "no caller has the signature's key id",
+            )
+        if not await self._spend(*signature.replay_guard()):
+            raise Refusal(Code.CREDENTIAL_INVALID, "the signature's nonce has been used before")
+        return Identity(claims, credential.name, credential.may_claim)
+
+    async def _bearer(self, authorization: str, claims: Claims) -> Identity:
+        scheme, _, token = authorization.partition(" ")
+        token = token.strip()
+        if scheme.lower() != "bearer" or not token:
+            raise Refusal(Code.CREDENTIAL_INVALID, "authorization must be 'Bearer' and a token")
+        digest = hashlib.sha256(token.encode("utf-8", "surrogateescape")).hexdigest()
+        if credential := self._by_api_key.get(digest):
+            return Identity(claims, credential.name, credential.may_claim)
+        return await verify_token(token, claims, self._issuers, self._key_sets)
+
+
+@lru_cache(maxsize=1024)
+def _address(peer: str | None) -> IPv4Address | IPv6Address | None:
+    try:
+        address = ip_address(peer or "")
+    except ValueError:
+        return None
+    # A dual-stack socket reports an IPv4 peer as ::ffff:a.b.c.d.
+    return address.ipv4_mapped or address if isinstance(address, IPv6Address) else address

@@ -1,0 +1,238 @@
+"""Our profile of HTTP message signatures (RFC 9421), with content digests (RFC 9530).
+
+A request has one signature, in the canonical form of RFC 8941. It covers the method, the target
+URI, every x-ooder header and the body, and it has `keyid`, `created` and `nonce`.
+
+`read_signature` knows no keys, so its refusals can be exact without telling which key ids exist.
+"""
+
+import hashlib
+import hmac
+import re
+import secrets
+import time
+from binascii import a2b_base64, b2a_base64
+from collections.abc import Iterable, Mapping
+from functools import lru_cache
+from typing import NamedTuple
+from urllib.parse import urlsplit
+
+from cryptography.exceptions import InvalidSignature
+from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey, Ed25519PublicKey
+
+from colonygate.identity.claims import PREFIX
+from colonygate.protocol.receipt import Code, Refusal
+
+GATEWAY_KEY_ID = "colonygate"
+MAX_AGE = 300
+MAX_LENGTH = 4096
+# Workers that share a store may disagree a little about the time.
+_NONCE_MARGIN = 30
+_HMAC, _ED25519 = "hmac-sha256", "ed25519"
+
+_KEY = r"[a-z*][a-z0-9_.*-]*+"
+_COMPONENT = r'"@?[a-z0-9!#$%&\'*+.^_`|~-]++"(?:;bs)?'
+_VALUE = r'-?[0-9]{1,15}|"(?:[ !#-\[\]-~]++|\\["\\])*+"'
+_INPUT = re.compile(rf"({_KEY})=(\(([^()]*+)\)((?:;{_KEY}=(?:{_VALUE}))*+))")
+_COMPONENTS = re.compile(rf"{_COMPONENT}(?: {_COMPONENT})*+")
+_PARAMETER = re.compile(rf";({_KEY})=({_VALUE})")
+_SIGNATURE = re.compile(rf"({_KEY})=:([A-Za-z0-9+/]{{1,86}})={{0,2}}:")
+_ESCAPE = re.compile(r"\\(.)")
+_DIGESTS = {"sha-256": hashlib.sha256, "sha-512": hashlib.sha512}
+
+
+class Signature(NamedTuple):
+    """A signature that fits the profile and the body. No key has vouched for it yet."""
+
+    key_id: str
+    algorithm: str | None
+    created: int
+    nonce: str
+    base: bytes
+    value: bytes
+
+    def made_by(
+        self, hmac_secrets: Iterable[bytes], public_keys: Iterable[Ed25519PublicKey]
+    ) -> bool:
+        if self.algorithm in (None, _HMAC):
+            for secret in hmac_secrets:
+                if hmac.compare_digest(hmac.digest(secret, self.base, "sha256"), self.value):
+                    return True
+        if self.algorithm in (None, _ED25519):
+            for key in public_keys:
+                try:
+                    key.verify(self.value, self.base)
+                except InvalidSignature:
+                    continue
+                return True
+        return False
+
+    def replay_guard(self) -> tuple[str, float]:
+        """A short name for this key id and nonce, and for how long to remember it."""
+        name = hashlib.blake2s(f"{self.key_id}\n{self.nonce}".encode(), digest_size=16)
+        return name.hexdigest(), self.created + MAX_AGE + _NONCE_MARGIN - time.time()
+
+
+def sign(
+    method: str,
+    url: str,
+    headers: Mapping[str, str],
+    body: bytes,
+    key_id: str,
+    key: bytes | Ed25519PrivateKey,
+) -> dict[str, str]:
+    """The headers to add to a request. `headers` has lower-case names."""
+    added = {}
+    covered = ['"@method"', '"@target-uri"']
+    for name, value in headers.items():
+        if name.startswith(PREFIX):
+            # RFC 9421 2.5: the base is ASCII, so other text is covered as bytes (2.1.3).
+            covered.append(f'"{name}"' if value.isascii() else f'"{name}";bs')
+    if body:
+        added["content-digest"] = f"sha-256=:{_base64(hashlib.sha256(body).digest())}:"
+        covered.append('"content-digest"')
+    if url.count("/") == 2 and "?" not in url:
+        url += "/"  # On the wire an empty path is "/".
+    components = " ".join(covered)
+    quoted_id = key_id.replace("\\", "\\\\").replace('"', '\\"')
+    parameters = (
+        f'({components});created={int(time.time())};keyid="{quoted_id}"'
+        f';alg="{_HMAC if isinstance(key, bytes) else _ED25519}";nonce="{secrets.token_hex(16)}"'
+    )
+    base = _base(_components(components)[0], parameters, method, url, {**headers, **added})
+    raw = hmac.digest(key, base, "sha256") if isinstance(key, bytes) else key.sign(base)
+    added["signature-input"] = "sig=" + parameters
+    added["signature"] = f"sig=:{_base64(raw)}:"
+    return added
+
+
+def read_signature(
+    method: str, target_uri: str, headers: Mapping[str, str], body: bytes
+) -> Signature:
+    text = headers.get("signature-input", "")
+    if len(text) > MAX_LENGTH:
+        raise _invalid(f"signature-input is longer than {MAX_LENGTH} characters")
+    described = _INPUT.fullmatch(text)
+    signed = _SIGNATURE.fullmatch(headers.get("signature", ""))
+    if not described or not signed or described[1] != signed[1] or len(signed[2]) % 4 == 1:
+        raise _invalid(
+            "signature-input and signature must hold one RFC 9421 signature, under one label"
+        )
+
+    pairs = _PARAMETER.findall(described[4])
+    parameters = dict(pairs)
+    if len(parameters) != len(pairs):
+        raise _invalid("the signature repeats a parameter")
+    key_id, nonce = _string(parameters, "keyid"), _string(parameters, "nonce")
+    algorithm = _string(parameters, "alg") if "alg" in parameters else None
+    if algorithm not in (None, _HMAC, _ED25519):
+        raise _invalid(f"the signature's alg must be {_HMAC} or {_ED25519}")
+    created, now = _integer(parameters, "created"), time.time()
+    if abs(now - created) > MAX_AGE:
+        raise _invalid(f"the signature was not created within {MAX_AGE} s of now: check the clock")
+    if "expires" in parameters and _integer(parameters, "expires") < now:
+        raise _invalid("the signature has expired")
+
+    components, names = _components(described[3])
+    for name in headers:
+        if name not in names and name.startswith(PREFIX):
+            raise _invalid(f"the signature does not cover {name[:64]}")
+    base = _base(components, described[2], method, target_uri, headers)
+    # A covered digest is checked against an empty body too, or the body could be stripped.
+    if "content-digest" in names:
+        _check_digest(headers["content-digest"], body)
+    elif body:
+        raise _invalid("the signature does not cover content-digest")
+    return Signature(key_id, algorithm, created, nonce, base, a2b_base64(signed[2] + "=="))
+
+
+class _Component(NamedTuple):
+    name: str
+    line_start: str
+    as_bytes: bool
+
+
+@lru_cache(maxsize=256)
+def _components(text: str) -> tuple[tuple[_Component, ...], frozenset[str]]:
+    if not _COMPONENTS.fullmatch(text):
+        raise _invalid("the signature's components must be lower-case names, with at most ;bs")
+    components = tuple(
+        _Component(item.split('"')[1], item + ": ", item.endswith(";bs")) for item in text.split()
+    )
+    names = frozenset(component.name for component in components)
+    if len(names) != len(components):
+        raise _invalid("the signature repeats a component")
+    for name in ("@method", "@target-uri"):
+        if name not in names:
+            raise _invalid(f"the signature does not cover {name}")
+    return components, names
+
+
+def _base(
+    components: Iterable[_Component],
+    parameters: str,
+    method: str,
+    target_uri: str,
+    headers: Mapping[str, str],
+) -> bytes:
+    """RFC 9421 2.5."""
+    lines = []
+    for name, line_start, as_bytes in components:
+        if name == "@method":
+            value: str | None = method
+        elif name == "@target-uri":
+            value = target_uri
+        else:
+            value = _derived(name, target_uri) if name[0] == "@" else headers.get(name)
+        if value is None:
+            raise _invalid(f"the signature covers {name[:64]}, which the request does not have")
+        if as_bytes:
+            value = f":{_base64(value.encode('utf-8', 'surrogateescape'))}:"
+        lines.append(line_start + value)
+    lines.append('"@signature-params": ' + parameters)
+    return "\n".join(lines).encode("utf-8", "surrogateescape")
+
+
+def _derived(name: str, target_uri: str) -> str | None:
+    """RFC 9421 2.2. Libraries cover these by default, though the target URI holds them all."""
+    url = urlsplit(target_uri)
+    default_port = ":443" if url.scheme == "https" else ":80"
+    return {
+        "@authority": url.netloc.lower().removesuffix(default_port),
+        "@scheme": url.scheme,
+        "@path": url.path,
+        "@query": "?" + url.query,
+        "@request-target": f"{url.path}?{url.query}" if url.query else url.path,
+    }.get(name)
+
+
+def _check_digest(text: str, body: bytes) -> None:
+    members = dict(member.strip().partition("=")[::2] for member in text.split(","))
+    known = members.keys() & _DIGESTS
+    if not known:
+        raise _invalid("content-digest must use sha-256 or sha-512")
+    for name in known:
+        if members[name] != f":{_base64(_DIGESTS[name](body).digest())}:":
+            raise _invalid("content-digest does not match the body")
+
+
+def _string(parameters: Mapping[str, str], name: str) -> str:
+    value = parameters.get(name, "")
+    if len(value) < 3 or value[0] != '"':
+        raise _invalid(f"the signature needs {name}, as a string")
+    return _ESCAPE.sub(r"\1", value[1:-1]) if "\\" in value else value[1:-1]
+
+
+def _integer(parameters: Mapping[str, str], name: str) -> int:
+    value = parameters.get(name, '"')
+    if value[0] == '"':
+        raise _invalid(f"the signature needs {name}, as an integer")
+    return int(value)
+
+
+def _base64(raw: bytes) -> str:
+    return b2a_base64(raw, newline=False).decode()
+
+
+def _invalid(reason: str) -> Refusal:
+    return Refusal(Code.CREDENTIAL_INVALID, reason)
