@@ -39,7 +39,7 @@ class Retention(Section):
 
 class Admin(Section):
     listen: str = "127.0.0.1:9090"
-    token: str | None = Field(None, repr=False)
+    token: str | None = Field(default=None, repr=False)
     hosts: tuple[str, ...] = ()
 
 
@@ -69,7 +69,7 @@ class MayRegister(Section):
 
 
 class Caller(Section):
-    hmac_secret: tuple[str, ...] = Field((), repr=False)
+    hmac_secret: tuple[str, ...] = Field(default=(), repr=False)
     public_key: tuple[str, ...] = ()
     api_key_sha256: tuple[str, ...] = ()
     jwt: Jwt | None = None
@@ -115,7 +115,7 @@ class Geography(BaseModel):
 
 
 class AgentAuth(Section):
-    bearer: str | None = Field(None, repr=False)
+    bearer: str | None = Field(default=None, repr=False)
     signature: bool = False
 
 
