@@ -43,6 +43,7 @@ class RedisStore(BatchedStore):
             for key, value, ttl, group in rows:
                 index = b"" if group is None else b"group:" + group
                 arguments += (key, value, math.ceil(ttl * 1000), index)
+        results: list[Any]
         found, *results = await self._script(args=arguments)
         require_format(found)
         return results

@@ -1,0 +1,164 @@
+import asyncio
+import contextlib
+import sqlite3
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+from colonygate.protocol.receipt import Code, Refusal
+from colonygate.store import batching, sqlite
+from colonygate.store.interface import Entry, NewerFormat
+from colonygate.store.tables import SWEEP_ROWS, Tables
+
+ENTRY = Entry("k", b"v", 3600)
+
+
+@pytest.fixture
+def path(tmp_path):
+    return tmp_path / "state ?#%.db"
+
+
+@pytest.fixture
+def url(path):
+    return f"sqlite:///{path}"
+
+
+def connect(path):
+    return contextlib.closing(sqlite3.connect(path, isolation_level=None))
+
+
+async def refusal_of(operation):
+    with pytest.raises(Refusal) as refused:
+        await operation
+    assert refused.value.code is Code.STORE_UNAVAILABLE
+    return refused.value
+
+
+@pytest.mark.parametrize("made_before", [False, True])
+async def test_only_the_owner_can_read_the_files(store, path, made_before):
+    if made_before:
+        path.touch()
+        path.chmod(0o644)
+    await store.put(ENTRY)
+    modes = {file.name: file.stat().st_mode & 0o777 for file in path.parent.iterdir()}
+    assert modes == {path.name + suffix: 0o600 for suffix in ("", "-wal", "-shm")}
+
+
+async def test_a_format_1_file_opens(store, path):
+    with connect(path) as database:
+        database.executescript(Path(__file__).with_name("format1.sql").read_text())
+    await store.check()
+    assert await store.members("owner") == {"task": b"\x00\xff"}
+    assert await store.count("counter", 60) == 42
+    assert await store.head("relay") == (7, b"pending")
+    await store.dequeue("relay", 7)
+    await store.enqueue("relay", b"next", 60)
+    assert await store.head("relay") == (8, b"next")
+
+
+async def test_a_newer_format_is_refused_and_left_untouched(store, path):
+    with connect(path) as database:
+        database.execute("PRAGMA user_version = 2")
+    before = path.read_bytes()
+    with pytest.raises(NewerFormat, match=r"has format 2, .* up to format 1: upgrade colonygate"):
+        await store.check()
+    assert "format 2" in (await refusal_of(store.put(ENTRY))).detail
+    assert path.read_bytes() == before
+
+
+async def test_a_format_raised_while_running_is_noticed(store, path):
+    await store.put(ENTRY)
+    with connect(path) as database:
+        database.execute("PRAGMA user_version = 2")
+    with pytest.raises(NewerFormat):
+        await store.check()
+    await refusal_of(store.get("k"))
+
+
+async def test_another_programs_database_is_left_untouched(store, path):
+    with connect(path) as database:
+        database.execute("CREATE TABLE invoices (id)")
+    before = path.read_bytes()
+    assert "another program's database" in (await refusal_of(store.check())).detail
+    assert path.read_bytes() == before
+
+
+async def test_a_file_that_could_not_be_opened_is_tried_again(store, path):
+    path.write_text("not a database, though long enough to be read as one" * 10)
+    assert "not a database" in (await refusal_of(store.check())).detail
+    path.unlink()
+    assert await store.claim([ENTRY]) == [None]
+
+
+async def test_a_held_lock_stops_neither_the_event_loop_nor_readers(store, path, opened, url):
+    await store.put(ENTRY)
+    with connect(path) as database:
+        database.execute("BEGIN IMMEDIATE")
+        writing = asyncio.create_task(store.delete("k"))
+        assert await opened(url).get("k") == b"v"
+        assert not writing.done()
+    await writing
+    assert await store.get("k") is None
+
+
+async def test_a_lock_held_too_long_refuses_all_who_wait(store, path, monkeypatch):
+    await store.check()
+    with connect(path) as database, monkeypatch.context() as patch:
+        patch.setattr(batching, "ANSWER_SECONDS", 0.05)
+        database.execute("BEGIN IMMEDIATE")
+        refusals = await asyncio.gather(*(refusal_of(store.put(ENTRY)) for _ in range(1000)))
+    assert {refusal.detail for refusal in refusals} == {"no answer within 0.05 s"}
+    assert await store.count("c", 60) == 1
+
+
+async def test_expired_rows_are_removed_with_no_traffic(store, path, monkeypatch):
+    monkeypatch.setattr(sqlite, "SWEEP_SECONDS", 0.01)
+    await store.claim([ENTRY, *(Entry(str(n), b"v", 0.01) for n in range(SWEEP_ROWS * 3))])
+    await store.enqueue("q", b"v", 0.01)
+    rows = "SELECT key FROM entries UNION ALL SELECT queue FROM items"
+    with connect(path) as database:
+        async with asyncio.timeout(30):
+            while database.execute(rows).fetchall() != [(b"k",)]:
+                await asyncio.sleep(0.01)
+
+
+async def test_one_sweep_is_bounded(store, path):
+    await store.claim([Entry(str(n), b"v", 60) for n in range(SWEEP_ROWS + 1)])
+    with connect(path) as database:
+        much_later = Tables(database, 1e12)
+        assert much_later.sweep()
+        assert database.execute("SELECT count(*) FROM entries").fetchone() == (1,)
+        assert not much_later.sweep()
+
+
+# A limit on file size fails writes as a full disk does, and holds for a whole process.
+FILL_THEN_FREE = """
+import asyncio, resource, sys
+from colonygate.protocol.receipt import Refusal
+from colonygate.store.backends import open_store
+from colonygate.store.interface import Entry
+
+async def main():
+    store = open_store(sys.argv[1])
+    limits = resource.getrlimit(resource.RLIMIT_FSIZE)
+    resource.setrlimit(resource.RLIMIT_FSIZE, (300_000, limits[1]))
+    for n in range(20):
+        try:
+            await store.put(Entry(str(n), bytes(50_000), 3600, "g"))
+            print(n)
+        except Refusal as refusal:
+            print(refusal.code)
+    resource.setrlimit(resource.RLIMIT_FSIZE, limits)
+    await store.put(Entry("freed", b"", 3600, "g"))
+    await store.close()
+
+asyncio.run(main())
+"""
+
+
+async def test_a_full_disk_refuses_writes_loses_nothing_and_recovers(store, url):
+    lines = subprocess.check_output([sys.executable, "-c", FILL_THEN_FREE, url], text=True).split()
+    assert (lines[0], lines[-1]) == ("0", "STORE_UNAVAILABLE")
+    assert set(await store.members("g")) == {*filter(str.isdigit, lines), "freed"}
