@@ -6,13 +6,38 @@ from typing import TYPE_CHECKING
 from colonygate.client.current import VerifiedCall, acting_as, current_call
 from colonygate.protocol.receipt import Code, Receipt
 
-__all__ = ["Code", "Receipt", "Signer", "VerifiedCall", "acting_as", "current_call"]
+__all__ = [
+    "Code",
+    "GatewayVerifier",
+    "Outcome",
+    "Progress",
+    "Receipt",
+    "Signer",
+    "VerifiedCall",
+    "acting_as",
+    "current_call",
+    "fan_out",
+    "receipt_of",
+    "registered",
+]
 
 if TYPE_CHECKING:
+    from colonygate.client.fanning import Outcome, Progress, fan_out
+    from colonygate.client.receipts import receipt_of
+    from colonygate.client.registration import registered
     from colonygate.client.signer import Signer
+    from colonygate.client.verifier import GatewayVerifier
 else:
     # The gateway imports this package too, and has no use for httpx or the SDK.
-    _MODULES = {"Signer": "signer"}
+    _MODULES = {
+        "GatewayVerifier": "verifier",
+        "Outcome": "fanning",
+        "Progress": "fanning",
+        "Signer": "signer",
+        "fan_out": "fanning",
+        "receipt_of": "receipts",
+        "registered": "registration",
+    }
 
     def __getattr__(name: str) -> object:
         if name not in _MODULES:

@@ -87,7 +87,8 @@ class Authenticator:
     async def _signed(
         self, method: str, target_uri: str, headers: Mapping[str, str], body: bytes, claims: Claims
     ) -> Identity:
-        signature = read_signature(method, target_uri, headers, body)
+        signature = read_signature(method, target_uri, headers)
+        signature.check_body(body)
         credential = self._by_name.get(signature.key_id)
         if not credential or not signature.made_by(credential.hmac_secrets, credential.public_keys):
             # One wording for both, so that key ids cannot be enumerated.

@@ -42,7 +42,7 @@ _DIGESTS = {"sha-256": hashlib.sha256, "sha-512": hashlib.sha512}
 
 
 class Signature(NamedTuple):
-    """A signature that fits the profile and the body. No key has vouched for it yet."""
+    """A signature that fits the profile. It counts only after `made_by` and `check_body`."""
 
     key_id: str
     algorithm: str | None
@@ -50,6 +50,7 @@ class Signature(NamedTuple):
     nonce: str
     base: bytes
     value: bytes
+    digest: str | None
 
     def made_by(
         self, hmac_secrets: Iterable[bytes], public_keys: Iterable[Ed25519PublicKey]
@@ -66,6 +67,13 @@ class Signature(NamedTuple):
                     continue
                 return True
         return False
+
+    def check_body(self, body: bytes) -> None:
+        # A covered digest is checked against an empty body too, or the body could be stripped.
+        if self.digest is not None:
+            _check_digest(self.digest, body)
+        elif body:
+            raise _invalid("the signature does not cover content-digest")
 
     def replay_guard(self) -> tuple[str, float]:
         """A short name for this key id and nonce, and for how long to remember it."""
@@ -106,9 +114,7 @@ def sign(
     return added
 
 
-def read_signature(
-    method: str, target_uri: str, headers: Mapping[str, str], body: bytes
-) -> Signature:
+def read_signature(method: str, target_uri: str, headers: Mapping[str, str]) -> Signature:
     text = headers.get("signature-input", "")
     if len(text) > MAX_LENGTH:
         raise _invalid(f"signature-input is longer than {MAX_LENGTH} characters")
@@ -138,12 +144,8 @@ def read_signature(
         if name not in names and name.startswith(PREFIX):
             raise _invalid(f"the signature does not cover {name[:64]}")
     base = _base(components, described[2], method, target_uri, headers)
-    # A covered digest is checked against an empty body too, or the body could be stripped.
-    if "content-digest" in names:
-        _check_digest(headers["content-digest"], body)
-    elif body:
-        raise _invalid("the signature does not cover content-digest")
-    return Signature(key_id, algorithm, created, nonce, base, a2b_base64(signed[2] + "=="))
+    digest = headers["content-digest"] if "content-digest" in names else None
+    return Signature(key_id, algorithm, created, nonce, base, a2b_base64(signed[2] + "=="), digest)
 
 
 class _Component(NamedTuple):

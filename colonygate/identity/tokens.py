@@ -233,7 +233,7 @@ def _department(value: object) -> str | None:
 def _roles(value: object) -> frozenset[str] | None:
     if value is None:
         return None
-    roles = value if isinstance(value, list) else [value]
+    roles: list[Any] = value if isinstance(value, list) else [value]
     if not all(isinstance(role, str) for role in roles):
         raise _invalid("the token's roles must be a string or a list of strings")
     return frozenset(roles)
