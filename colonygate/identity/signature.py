@@ -99,8 +99,9 @@ def sign(
     if body:
         added["content-digest"] = f"sha-256=:{_base64(hashlib.sha256(body).digest())}:"
         covered.append('"content-digest"')
-    if url.count("/") == 2 and "?" not in url:
-        url += "/"  # On the wire an empty path is "/".
+    address, mark, query = url.partition("?")
+    if address.count("/") == 2:
+        url = f"{address}/{mark}{query}"  # On the wire an empty path is "/".
     components = " ".join(covered)
     quoted_id = key_id.replace("\\", "\\\\").replace('"', '\\"')
     parameters = (

@@ -83,6 +83,7 @@ class KeySets:
         try:
             known.keys = _read_keys(await _download(url))
             known.good_until = self._clock() + KEEP_SECONDS
+            known.fault = "" if known.keys else "it has no signing key"
         except (aiohttp.ClientError, OSError) as error:
             known.fault = type(error).__name__
         except ValueError as error:

@@ -1,0 +1,307 @@
+"""JWTs, against a JWKS server on loopback."""
+
+import asyncio
+import hmac
+import json
+import time
+from dataclasses import replace
+
+import jwt
+import pytest
+from aiohttp import web
+from aiohttp.test_utils import RawTestServer
+from cryptography.hazmat.primitives.asymmetric import ec, ed25519, rsa
+from cryptography.hazmat.primitives.serialization import Encoding, PublicFormat
+from jwt.utils import base64url_encode
+
+from colonygate.identity import tokens
+from colonygate.identity.credentials import Credential, Issuer
+from colonygate.identity.tokens import FETCH_WINDOW_SECONDS, KEEP_SECONDS, MAX_FETCHES, KeySets
+from tests.identity.calls import MAY_CLAIM, Request, authenticator, refusal, verify
+
+KEYS = {
+    "RS256": rsa.generate_private_key(65537, 2048),
+    "ES256": ec.generate_private_key(ec.SECP256R1()),
+    "EdDSA": ed25519.Ed25519PrivateKey.generate(),
+}
+NEW_KEY = ec.generate_private_key(ec.SECP256R1())
+
+
+def jwk(algorithm, key=None, **members):
+    key = key or KEYS[algorithm].public_key()
+    return {**jwt.get_algorithm_by_name(algorithm).to_jwk(key, True), "kid": algorithm, **members}
+
+
+def payload(**changes):
+    claims = {"iss": "https://id.example", "aud": "gate", "sub": "u-1001", "exp": time.time() + 600}
+    return {name: value for name, value in (claims | changes).items() if value is not None}
+
+
+def token(algorithm="ES256", key=None, kid=..., **changes):
+    kid = algorithm if kid is ... else kid
+    headers = {"kid": kid} if kid else None
+    return jwt.encode(payload(**changes), key or KEYS[algorithm], algorithm, headers)
+
+
+def forged(header, signature=lambda signed: b""):
+    signed = b".".join(base64url_encode(json.dumps(part).encode()) for part in (header, payload()))
+    return (signed + b"." + base64url_encode(signature(signed))).decode()
+
+
+def bearing(text, **headers):
+    return Request(headers={"authorization": f"Bearer {text}", **headers})
+
+
+class Provider:
+    def __init__(self):
+        self.keys = [jwk(algorithm) for algorithm in KEYS]
+        self.fetched = []
+        self.answer = None
+        self.now = 0
+        self.key_sets = KeySets(lambda: self.now)
+        self.server = RawTestServer(self.serve)
+
+    async def serve(self, request):
+        self.fetched.append(request.path)
+        return await self.answer() if self.answer else web.json_response({"keys": self.keys})
+
+    def credential(self, name="portal", **changes):
+        url = str(self.server.make_url("/jwks"))
+        issuer = Issuer("https://id.example", url, "gate", tuple(KEYS))
+        return Credential(name, MAY_CLAIM, issuer=replace(issuer, **changes))
+
+    def gate(self, **changes):
+        return authenticator(self.credential(**changes), loose=True, key_sets=self.key_sets)
+
+
+@pytest.fixture
+async def provider():
+    provider = Provider()
+    async with provider.server:
+        yield provider
+        await provider.key_sets.close()
+
+
+@pytest.mark.parametrize("algorithm", KEYS)
+@pytest.mark.parametrize("kid", [..., None])
+async def test_a_tokens_sub_is_the_subject(provider, algorithm, kid):
+    identity = await verify(provider.gate(), bearing(token(algorithm, kid=kid)))
+    assert (identity.claims.subject, identity.credential) == ("u-1001", "portal")
+    assert (identity.may_claim, identity.department, identity.roles) == (MAY_CLAIM, None, None)
+
+
+async def test_a_subject_header_must_agree(provider):
+    gate = provider.gate()
+    await verify(gate, bearing(token(), **{"x-ooder-subject": "u-1001"}))
+    refused = await refusal(gate, bearing(token(), **{"x-ooder-subject": "u-2001"}))
+    assert refused.reason == "x-ooder-subject differs from the token's sub"
+
+
+@pytest.mark.parametrize(
+    ("changes", "said"),
+    [
+        ({"exp": -1}, "has expired"),
+        ({"exp": -3600}, "has expired"),
+        ({"nbf": 600}, "not valid yet"),
+        ({"exp": None}, "has no exp"),
+        ({"exp": "soon"}, "not accepted"),
+        ({"exp": float("inf")}, "not accepted"),
+        ({"exp": [1]}, "not accepted"),
+        ({"aud": "payroll"}, "issuer and audience"),
+        ({"aud": "gateway"}, "issuer and audience"),
+        ({"aud": None}, "issuer and audience"),
+        ({"iss": "https://id.example/"}, "issuer and audience"),
+        ({"sub": None}, "has no sub"),
+        ({"sub": 1001}, "not accepted"),
+        ({"sub": ""}, "sub"),
+        ({"sub": "u-1001 "}, "unpadded"),
+        ({"sub": "u\r\nx-ooder-scope: ALL"}, "printable"),
+        ({"padding": "x" * 16384}, "longer than"),
+    ],
+    ids=lambda value: str(value)[:30],
+)
+async def test_a_token_with_a_wrong_claim_is_refused(provider, changes, said):
+    for name in changes.keys() & {"exp", "nbf"}:
+        if type(changes[name]) is int:
+            changes = {name: time.time() + changes[name]}
+    refused = await refusal(provider.gate(), bearing(token(**changes)))
+    assert said in (refused.detail or refused.reason)
+
+
+async def test_an_issuers_clock_may_run_a_little_ahead(provider):
+    soon = int(time.time()) + 30
+    assert await verify(provider.gate(), bearing(token(nbf=soon, iat=soon)))
+
+
+async def test_unsigned_tokens_and_unlisted_algorithms_are_refused_without_a_fetch(provider):
+    pem = KEYS["RS256"].public_key().public_bytes(Encoding.PEM, PublicFormat.SubjectPublicKeyInfo)
+    for text in (
+        forged({"alg": "none"}),
+        forged({"alg": "None"}),
+        forged({"alg": ["RS256"]}),
+        forged({}),
+        forged({"alg": "HS256", "kid": "RS256"}, lambda signed: hmac.digest(pem, signed, "sha256")),
+        token("ES256"),
+        token("PS256", KEYS["RS256"], "RS256"),
+    ):
+        await refusal(provider.gate(algorithms=("RS256",)), bearing(text))
+    assert provider.fetched == []
+
+
+async def test_only_the_issuers_keys_count(provider):
+    carried = {
+        "jwk": jwk("ES256", NEW_KEY.public_key()),
+        "jku": str(provider.server.make_url("/x")),
+    }
+    for text in (
+        forged({"alg": "ES256", "kid": "ES256"}),
+        token(key=NEW_KEY),
+        token("ES256", kid="RS256"),
+        jwt.encode(payload(), NEW_KEY, "ES256", carried),
+    ):
+        assert "no key of" in (await refusal(provider.gate(), bearing(text))).detail
+    assert set(provider.fetched) == {"/jwks"}
+
+
+@pytest.mark.parametrize(
+    "unfit", [jwk("ES256", use="enc"), jwk("ES256", alg="ES384"), jwk("ES256", KEYS["ES256"])]
+)
+async def test_a_key_for_another_use_or_a_published_private_key_does_not_count(provider, unfit):
+    provider.keys = [unfit, jwk("RS256")]
+    await refusal(provider.gate(), bearing(token()))
+
+
+@pytest.mark.filterwarnings("ignore::jwt.InsecureKeyLengthWarning")
+async def test_a_short_rsa_key_does_not_count(provider):
+    short = rsa.generate_private_key(65537, 1024)
+    provider.keys = [jwk("RS256", short.public_key()), jwk("ES256")]
+    await refusal(provider.gate(), bearing(token("RS256", short)))
+
+
+async def test_keys_that_are_not_understood_do_not_spoil_the_rest(provider):
+    odd = [7, {}, {"kty": "RSA"}, {"kty": "EC", "crv": "P-256", "x": 1, "y": []}, {"kty": ["EC"]}]
+    provider.keys[:0] = [*odd, jwk("RS256", alg={"a": 1}), jwk("ES256", crv="?")]
+    assert await verify(provider.gate(), bearing(token()))
+
+
+async def test_the_audience_picks_the_caller(provider):
+    callers = provider.credential("portal"), provider.credential("batch", audience="night")
+    gate = authenticator(*callers, key_sets=provider.key_sets)
+    assert (await verify(gate, bearing(token(aud=["other", "night"])))).credential == "batch"
+
+
+@pytest.mark.parametrize(
+    ("names", "claims", "department", "roles"),
+    [
+        (("dept", "roles"), {"dept": "fin", "roles": ["a", "b"]}, "fin", {"a", "b"}),
+        (("dept", "roles"), {"dept": 12, "roles": "a"}, "12", {"a"}),
+        (("dept", "roles"), {"roles": []}, None, set()),
+        (
+            ("https://a.example/d", "r.all"),
+            {"https://a.example/d": "x", "r": {"all": ["a"]}},
+            "x",
+            {"a"},
+        ),
+        ((None, None), {"dept": "fin", "roles": ["a"]}, None, None),
+    ],
+)
+async def test_claims_give_department_and_roles(provider, names, claims, department, roles):
+    gate = provider.gate(dept_claim=names[0], roles_claim=names[1])
+    identity = await verify(gate, bearing(token(**claims)))
+    assert (identity.department, identity.roles) == (department, roles)
+
+
+@pytest.mark.parametrize("claims", [{"dept": ["a", "b"]}, {"dept": True}, {"roles": ["a", 1]}])
+async def test_a_department_or_role_of_another_type_is_refused(provider, claims):
+    gate = provider.gate(dept_claim="dept", roles_claim="roles")
+    assert "must be a string" in (await refusal(gate, bearing(token(**claims)))).reason
+
+
+async def test_many_calls_share_one_fetch(provider):
+    gate = provider.gate()
+    await asyncio.gather(*(verify(gate, bearing(token())) for _ in range(20)))
+    await verify(gate, bearing(token("EdDSA")))
+    assert len(provider.fetched) == 1
+
+
+@pytest.mark.parametrize("kid", ["2027", "ES256"])
+async def test_a_rotated_key_is_picked_up_and_the_old_one_dropped(provider, kid):
+    gate = provider.gate()
+    await verify(gate, bearing(token()))
+    provider.keys = [jwk("ES256", NEW_KEY.public_key(), kid=kid)]
+    await verify(gate, bearing(token(key=NEW_KEY, kid=kid)))
+    await refusal(gate, bearing(token()))
+
+
+async def test_a_withdrawn_key_stops_counting_when_the_cache_ends(provider):
+    gate = provider.gate()
+    await verify(gate, bearing(token()))
+    provider.keys = [jwk("RS256")]
+    provider.now += KEEP_SECONDS
+    await refusal(gate, bearing(token()))
+
+
+async def test_unknown_keys_cause_a_bounded_number_of_fetches(provider):
+    gate = provider.gate()
+    for number in range(20):
+        await refusal(gate, bearing(token(kid=str(number))))
+    await verify(gate, bearing(token()))
+    assert len(provider.fetched) == MAX_FETCHES
+    provider.keys = [jwk("ES256", NEW_KEY.public_key())]
+    provider.now += FETCH_WINDOW_SECONDS
+    await verify(gate, bearing(token(key=NEW_KEY)))
+
+
+async def test_an_issuer_that_is_down_fails_closed_once_the_cache_ends(provider):
+    gate = provider.gate()
+    await verify(gate, bearing(token()))
+    await provider.server.close()
+    await refusal(gate, bearing(token(kid="new")))
+    await verify(gate, bearing(token()))
+    provider.now += KEEP_SECONDS
+    assert "keys are unavailable" in (await refusal(gate, bearing(token()))).reason
+
+
+@pytest.mark.parametrize(
+    ("response", "fault"),
+    [
+        ({"status": 500}, "HTTP 500"),
+        ({"status": 302, "headers": {"location": "/elsewhere"}}, "HTTP 302"),
+        ({"text": "<html>"}, "not valid"),
+        ({"text": "[]"}, "not a JWKS"),
+        ({"text": '{"keys": []}'}, "no signing key"),
+        ({"text": " " * 1_048_577}, "larger than"),
+    ],
+    ids=lambda value: str(value)[:20],
+)
+async def test_a_bad_key_set_fails_closed_and_then_recovers(provider, response, fault):
+    async def answer():
+        return web.Response(**response)
+
+    gate, provider.answer = provider.gate(), answer
+    assert fault in (await refusal(gate, bearing(token()))).detail
+    assert provider.fetched == ["/jwks"]
+    provider.answer = None
+    await verify(gate, bearing(token()))
+
+
+async def test_a_silent_issuer_fails_closed(provider, monkeypatch):
+    monkeypatch.setattr(tokens, "FETCH_SECONDS", 0.05)
+    provider.answer = asyncio.Event().wait
+    assert "TimeoutError" in (await refusal(provider.gate(), bearing(token()))).detail
+
+
+async def test_a_caller_that_leaves_does_not_end_the_fetch_for_others(provider):
+    asked, release = asyncio.Event(), asyncio.Event()
+
+    async def answer():
+        asked.set()
+        await release.wait()
+        return web.json_response({"keys": provider.keys})
+
+    gate, provider.answer = provider.gate(), answer
+    first, second = (asyncio.create_task(verify(gate, bearing(token()))) for _ in range(2))
+    await asked.wait()
+    first.cancel()
+    release.set()
+    assert (await second).credential == "portal"
