@@ -1,110 +1,119 @@
 """The shape of gateway.yaml and roster.yaml."""
 
-from typing import Literal
+from ipaddress import ip_network
+from typing import Annotated, Literal
 
-from pydantic import BaseModel, ConfigDict, Field, IPvAnyNetwork
-from pydantic.alias_generators import to_camel
+from pydantic import ConfigDict, Field, IPvAnyNetwork
+
+from colonygate.config import values as v
+from colonygate.config.values import AGENT_ID as AGENT_ID
+from colonygate.config.values import Section
+from colonygate.config.values import address as address
 
 MIB = 1024 * 1024
-
-
-class Section(BaseModel):
-    model_config = ConfigDict(alias_generator=to_camel, extra="forbid", frozen=True)
+# With a shared-secret algorithm, whoever can read the issuer's public key could make tokens.
+Algorithm = Literal[
+    "RS256", "RS384", "RS512", "PS256", "PS384", "PS512", "ES256", "ES384", "ES512", "EdDSA"
+]
 
 
 class Quota(Section):
-    calls_per_minute: int | None = None
-    open_streams: int | None = None
+    calls_per_minute: v.Count | None = None
+    open_streams: v.Count | None = None
 
 
 class Limits(Section):
-    request_bytes: int = 16 * MIB
-    reply_bytes: int = 16 * MIB
-    event_bytes: int = 16 * MIB
-    nesting: int = 64
-    upload_seconds: float = 60
-    connect_seconds: float = 5
-    reply_seconds: float = 300
-    silence_seconds: float = 300
-    drain_seconds: float = 25
+    request_bytes: v.Count = 16 * MIB
+    reply_bytes: v.Count = 16 * MIB
+    event_bytes: v.Count = 16 * MIB
+    nesting: Annotated[int, Field(gt=0, le=256)] = 64
+    upload_seconds: v.Seconds = 60
+    connect_seconds: v.Seconds = 5
+    reply_seconds: v.Seconds = 300
+    silence_seconds: v.Seconds = 300
+    drain_seconds: v.Seconds = 25
     per_caller: Quota = Quota()
     per_subject: Quota = Quota()
 
 
 class Retention(Section):
-    task_seconds: float = 30 * 86400
-    envelope_seconds: float = 86400
-    delivery_seconds: float = 86400
+    task_seconds: v.Seconds = 30 * 86400
+    envelope_seconds: v.Seconds = 86400
+    delivery_seconds: v.Seconds = 86400
 
 
 class Admin(Section):
-    listen: str = "127.0.0.1:9090"
-    token: str | None = Field(default=None, repr=False)
-    hosts: tuple[str, ...] = ()
+    never_empty = ("token",)
+
+    listen: v.Address = "127.0.0.1:9090"
+    token: v.Token | None = Field(default=None, repr=False)
+    hosts: tuple[v.Label, ...] = ()
 
 
 class ListenerTls(Section):
-    cert: str
-    key: str
+    cert: v.FilePath
+    key: v.FilePath
 
 
 class AgentTls(Section):
-    ca: str | None = None
-    cert: str | None = None
-    key: str | None = None
+    ca: v.FilePath | None = None
+    cert: v.FilePath | None = None
+    key: v.FilePath | None = None
 
 
 class Jwt(Section):
-    issuer: str
-    jwks_url: str
-    audience: str
-    algorithms: tuple[str, ...]
-    dept_claim: str | None = None
-    roles_claim: str | None = None
+    issuer: v.Label
+    jwks_url: v.KeyUrl
+    audience: v.Label
+    algorithms: Annotated[tuple[Algorithm, ...], Field(min_length=1)]
+    dept_claim: v.Label | None = None
+    roles_claim: v.Label | None = None
 
 
 class MayRegister(Section):
-    namespaces: tuple[str, ...]
-    addresses: tuple[str, ...]
+    namespaces: tuple[v.Name, ...]
+    addresses: tuple[v.Place, ...]
 
 
 class Caller(Section):
-    hmac_secret: tuple[str, ...] = Field(default=(), repr=False)
-    public_key: tuple[str, ...] = ()
-    api_key_sha256: tuple[str, ...] = ()
+    hmac_secret: Annotated[tuple[v.HmacSecret, ...], v.OneOrMore] = Field(default=(), repr=False)
+    public_key: Annotated[tuple[v.FilePath, ...], v.OneOrMore] = ()
+    api_key_sha256: Annotated[tuple[v.Sha256, ...], v.OneOrMore] = ()
     jwt: Jwt | None = None
-    may_claim: tuple[str, ...] = ()
-    webhooks: tuple[str, ...] = ()
-    region: str | None = None
+    may_claim: tuple[v.Dimension, ...] = ()
+    webhooks: tuple[v.UrlPrefix, ...] = ()
+    region: v.Label | None = None
     may_register: MayRegister | None = None
 
 
 class Settings(Section):
-    listen: str = "127.0.0.1:8080"
-    public_url: str = ""
+    never_empty = ("trustedPeers",)
+
+    listen: v.Address = "127.0.0.1:8080"
+    public_url: v.BaseUrl = ""
     admin: Admin = Admin()
     mode: Literal["strict", "loose"] = "strict"
-    trusted_peers: tuple[IPvAnyNetwork, ...] = Field(("127.0.0.0/8", "::1"), validate_default=True)
-    store: str = Field("sqlite:///state.db", repr=False)
-    audit: str = "stdout"
-    node_domains: tuple[str, ...] | None = None
-    runtime_domains: tuple[str, ...] = ("assistant", "decision", "maintain")
-    callers: dict[str, Caller] = {}
-    forward_headers: tuple[str, ...] = ()
+    trusted_peers: tuple[IPvAnyNetwork, ...] = (ip_network("127.0.0.0/8"), ip_network("::1"))
+    store: v.StoreUrl = Field(default="sqlite:///state.db", repr=False)
+    audit: v.FilePath = "stdout"
+    node_domains: tuple[v.Name, ...] | None = None
+    runtime_domains: tuple[v.Name, ...] = ("assistant", "decision", "maintain")
+    callers: dict[v.CallerName, Caller] = Field(default_factory=dict)
+    forward_headers: tuple[v.Header, ...] = ()
     public_card: bool = False
-    signing_key: str | None = None
+    signing_key: v.FilePath | None = None
     tls: ListenerTls | None = None
     agent_tls: AgentTls | None = None
-    keep_alive_seconds: float = 15
-    probe_seconds: float = 10
+    keep_alive_seconds: v.SecondsOrOff = 15
+    probe_seconds: v.SecondsOrOff = 10
     limits: Limits = Limits()
     retention: Retention = Retention()
 
 
-class Geography(BaseModel):
+class Geography(Section):
     """Spelled as the card extension spells it."""
 
-    model_config = ConfigDict(extra="forbid", frozen=True)
+    model_config = ConfigDict(alias_generator=None)
 
     jurisdiction: str | None = None
     data_center: str | None = None
@@ -115,16 +124,16 @@ class Geography(BaseModel):
 
 
 class AgentAuth(Section):
-    bearer: str | None = Field(default=None, repr=False)
+    bearer: v.Token | None = Field(default=None, repr=False)
     signature: bool = False
 
 
 class RosterEntry(Section):
-    id: str
-    url: str
-    rest_url: str | None = None
-    card_url: str | None = None
-    tenant: str | None = None
+    id: v.AgentId
+    url: v.Url
+    rest_url: v.BaseUrl | None = None
+    card_url: v.Url | None = None
+    tenant: v.Label | None = None
     auth: AgentAuth = AgentAuth()
     public_card: bool | None = None
     geography: Geography | None = None
@@ -132,4 +141,4 @@ class RosterEntry(Section):
 
 class RosterFile(Section):
     agents: tuple[RosterEntry, ...] = ()
-    groups: dict[str, tuple[str, ...]] = {}
+    groups: dict[v.Label, tuple[v.AgentId, ...]] = Field(default_factory=dict)

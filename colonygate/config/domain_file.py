@@ -1,0 +1,165 @@
+"""The shape of domain.yaml and subjects.yaml, and the rules that they become."""
+
+from typing import Annotated, Literal
+
+from pydantic import Field
+
+from colonygate.config import values as v
+from colonygate.config.document import Node
+from colonygate.config.values import Section
+from colonygate.masking.plan import RowRule, Scope, TextPattern
+from colonygate.policy import rules
+
+Keep = Annotated[int, Field(ge=0)]
+Kind = Annotated[
+    str,
+    v.rule(
+        lambda kind: kind.lower() == "professional",
+        "is not a kind of domain that has agents",
+        "write professional",
+    ),
+]
+
+
+class Baseline(Section):
+    data_domains: tuple[v.Name, ...] = ()
+    operations: tuple[v.Operation, ...]
+    scope: Scope
+
+
+class Agent(Section):
+    never_empty = ("callableBy", "operations")
+
+    callable_by: tuple[v.Dimension, ...] | None = None
+    operations: tuple[v.Operation, ...] | None = None
+    skills: dict[v.Label, v.Operation] = Field(default_factory=dict)
+
+
+class Grant(Section):
+    never_empty = ("dataDomains", "scope")
+
+    to: v.Holder
+    operations: tuple[v.Operation, ...]
+    data_domains: Annotated[tuple[v.Name, ...], Field(min_length=1)] = ()
+    scope: Scope = Scope.ALL
+
+
+class FieldPolicy(Section):
+    never_empty = ("maskKeep",)
+
+    field: v.FieldPath
+    allow: tuple[v.Dimension, ...] = ()
+    deny: tuple[v.Dimension, ...] = ()
+    mask_keep: Keep = 0
+
+
+class RowPolicy(Section):
+    rows: v.RowPath
+    owner: v.Label | None = None
+    dept: v.Label | None = None
+    participants: v.Label | None = None
+
+
+class Pattern(Section):
+    pattern: v.Pattern
+    mask_keep: Keep = 0
+
+
+class Residency(Section):
+    required: tuple[v.Label, ...] = ()
+    excluded: tuple[v.Label, ...] = ()
+
+
+class DomainFile(Section):
+    never_empty = ("grants",)
+
+    domain: v.Name
+    kind: Kind = "professional"
+    namespace: v.Name | None = None
+    data_domains: tuple[v.Name, ...] | None = None
+    operations: dict[v.Operation, rules.OperationClass] = Field(default_factory=dict)
+    baseline: dict[v.Dimension, Baseline] = Field(default_factory=dict)
+    agents: dict[v.Name, Agent] = Field(default_factory=dict)
+    grants: tuple[Grant, ...] | None = None
+    field_policies: tuple[FieldPolicy, ...] = ()
+    row_policies: tuple[RowPolicy, ...] = ()
+    text: Literal["withhold", "scrub", "pass"] = "withhold"
+    text_patterns: tuple[Pattern, ...] = ()
+    files: Literal["withhold", "pass"] = "withhold"
+    residency: Residency = Residency()
+
+    def to_rules(self, root: Node) -> rules.Domain:
+        """`root` is the tree that this was read from, and gives the lines."""
+        grants = tuple(
+            rules.Grant(node.at, each.to, each.operations, each.data_domains, each.scope)
+            for each, node in zip(self.grants or (), root["grants"], strict=True)
+        )
+        required, excluded = self.residency.required, self.residency.excluded
+        return rules.Domain(
+            at=root["domain"].at,
+            id=self.domain,
+            namespace=self.namespace or self.domain,
+            data_domains=(self.domain,) if self.data_domains is None else _once(self.data_domains),
+            operations=self.operations,
+            baseline={
+                name: rules.Baseline(
+                    root["baseline"][name].at,
+                    _once(each.data_domains),
+                    _once(each.operations),
+                    each.scope,
+                )
+                for name, each in self.baseline.items()
+            },
+            agents={
+                name: rules.Narrowing(
+                    root["agents"][name].at,
+                    each.callable_by,
+                    each.operations and _once(each.operations),
+                    each.skills,
+                )
+                for name, each in self.agents.items()
+            },
+            grants=None if self.grants is None else grants,
+            grants_at=root["grants"].at,
+            fields=tuple(
+                rules.FieldPolicy(node.at, each.field, each.allow, each.deny, each.mask_keep)
+                for each, node in zip(self.field_policies, root["fieldPolicies"], strict=True)
+            ),
+            rows=tuple(
+                rules.RowPolicy(
+                    node.at, RowRule(each.rows, each.owner, each.dept, each.participants)
+                )
+                for each, node in zip(self.row_policies, root["rowPolicies"], strict=True)
+            ),
+            patterns=tuple(
+                TextPattern(each.pattern, each.mask_keep) for each in self.text_patterns
+            ),
+            text=self.text,
+            files=self.files,
+            residency=rules.Residency(
+                required, excluded, (root["residency"].at,) if required or excluded else ()
+            ),
+        )
+
+
+class Subject(Section):
+    dept: v.Label | None = None
+    roles: tuple[v.Label, ...] = ()
+
+
+class SubjectsFile(Section):
+    departments: dict[v.Label, v.Label | None] = Field(default_factory=dict)
+    subjects: dict[v.Label, Subject] = Field(default_factory=dict)
+
+    def to_rules(self) -> rules.Organization:
+        return rules.Organization(
+            self.departments,
+            {
+                name: rules.Subject(each.dept, tuple(sorted(set(each.roles))))
+                for name, each in self.subjects.items()
+            },
+        )
+
+
+def _once(names: tuple[str, ...]) -> tuple[str, ...]:
+    return tuple(dict.fromkeys(names))

@@ -1,0 +1,99 @@
+"""The key files and certificates that gateway.yaml names."""
+
+import ssl
+from codecs import BOM_UTF8
+from pathlib import Path
+
+from cryptography.exceptions import UnsupportedAlgorithm
+from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey, Ed25519PublicKey
+from cryptography.hazmat.primitives.serialization import load_pem_private_key, load_pem_public_key
+
+from colonygate.config.document import Node
+from colonygate.config.files import read_file
+from colonygate.config.problems import Report
+
+_KEYGEN = "make a pair with `colonygate keygen`"
+
+
+class Keys:
+    """Adds what it reads to `sources`. With no `directory`, it reads from there alone.
+
+    Without `secrets`, a private key or a certificate that is not here is a warning.
+    """
+
+    def __init__(
+        self, directory: Path | None, sources: dict[str, bytes], secrets: bool, report: Report
+    ) -> None:
+        self._directory = directory
+        self._sources = sources
+        self._errors = report.errors
+        self._absent_secrets = report.errors if secrets else report.warnings
+
+    def public(self, node: Node) -> Ed25519PublicKey | None:
+        pem = self._read(node, secret=False)
+        try:
+            if pem is None:
+                return None
+            if isinstance(key := load_pem_public_key(pem), Ed25519PublicKey):
+                return key
+        except (ValueError, UnsupportedAlgorithm):
+            pass
+        message = f"{node.shown} is not an Ed25519 public key in PEM form"
+        self._errors.append(node.problem(message, f"{_KEYGEN}, and name the .pub file"))
+        return None
+
+    def private(self, node: Node) -> Ed25519PrivateKey | None:
+        pem = self._read(node, secret=True)
+        try:
+            if pem is None:
+                return None
+            if isinstance(key := load_pem_private_key(pem, None), Ed25519PrivateKey):
+                return key
+        except (ValueError, TypeError, UnsupportedAlgorithm):
+            pass
+        message = f"{node.shown} is not an unencrypted Ed25519 private key in PEM form"
+        self._errors.append(node.problem(message, f"{_KEYGEN}, and name the .key file"))
+        return None
+
+    def check_tls(self, section: Node) -> None:
+        """The ssl module reads paths only, so these files are not among the sources."""
+        if self._directory is None:
+            return
+        named = {key: node for key in ("ca", "cert", "key") if _names_file(node := section[key])}
+        paths = {key: self._directory / node.text for key, node in named.items()}
+        if absent := [named[key] for key, path in paths.items() if not path.is_file()]:
+            self._absent_secrets += (
+                node.problem(f"{node.shown} is not a file", "check the path") for node in absent
+            )
+            return
+        if not paths or any(node.unresolved for node in section.scalars()):
+            return
+        context = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
+        try:
+            if "ca" in paths:
+                context.load_verify_locations(paths["ca"])
+            if "cert" in paths:
+                context.load_cert_chain(paths["cert"], paths.get("key"), password="")
+        except OSError as error:
+            problems = self._errors if isinstance(error, ssl.SSLError) else self._absent_secrets
+            fix = "give readable PEM files, with the certificate's own unencrypted key"
+            problems.append(section.problem(f"the TLS files are unusable ({error.strerror})", fix))
+
+    def _read(self, node: Node, secret: bool) -> bytes | None:
+        if not _names_file(node):
+            return None
+        try:
+            if node.text not in self._sources:
+                if self._directory is None:
+                    raise OSError(0, "not among the sources")
+                self._sources[node.text] = read_file(self._directory / node.text)
+        except OSError as error:
+            message = f"{node.shown} cannot be read ({error.strerror})"
+            problem = node.problem(message, "check the path, which is relative to this folder")
+            (self._absent_secrets if secret else self._errors).append(problem)
+            return None
+        return self._sources[node.text].removeprefix(BOM_UTF8)
+
+
+def _names_file(node: Node) -> bool:
+    return bool(node.text) and node.text.isprintable() and not node.unresolved

@@ -1,0 +1,150 @@
+"""From a folder to one snapshot, or to every problem in it."""
+
+import hashlib
+from pathlib import Path
+from typing import Any
+
+from colonygate.config.document import Node, expand, parse
+from colonygate.config.domain_file import DomainFile, SubjectsFile
+from colonygate.config.files import GATEWAY, ROSTER, SUBJECTS, is_domain, is_yaml, read_folder
+from colonygate.config.keys import Keys
+from colonygate.config.problems import ConfigError as ConfigError
+from colonygate.config.problems import Problem, Report
+from colonygate.config.references import References
+from colonygate.config.settings import RosterFile, Settings
+from colonygate.config.shape import fit
+from colonygate.config.snapshot import Snapshot as Snapshot
+from colonygate.config.values import address, is_loopback
+from colonygate.identity.credentials import Credential, Issuer
+from colonygate.policy.decision import Policy
+
+_SQLITE = "sqlite:///"
+_ANY_HOST = ("0.0.0.0", "::")
+
+
+def load(
+    directory: Path, *, secrets: bool = True, sources: dict[str, bytes] | None = None
+) -> Snapshot:
+    """Raises ConfigError. Given a snapshot's `sources`, it reads those and not the disk.
+
+    A snapshot loaded without `secrets` is for reading the policy, and must never be served.
+    """
+    directory, report = directory.absolute(), Report()
+    disk = directory if sources is None else None
+    sources = read_folder(directory, report) if sources is None else dict(sources)
+    report.settle()
+    trees = _trees(sources, secrets, report)
+    gateway, roster_tree, subjects_tree = (
+        trees.get(name, Node(name, 1)) for name in (GATEWAY, ROSTER, SUBJECTS)
+    )
+    domain_trees = [tree for name, tree in trees.items() if is_domain(name)]
+
+    settings = fit(Settings, gateway, report)
+    roster = fit(RosterFile, roster_tree, report)
+    subjects = fit(SubjectsFile, subjects_tree, report)
+    domains = [(fit(DomainFile, tree, report), tree) for tree in domain_trees]
+    # With a file absent or unparsed, every name that it declares would be reported as undeclared.
+    if trees.keys() >= {GATEWAY, ROSTER, *filter(is_yaml, sources)}:
+        References(gateway, roster_tree, report).check(domain_trees, subjects_tree)
+
+    keys = Keys(disk, sources, secrets, report)
+    public_keys = {
+        name: tuple(key for node in caller["publicKey"] if (key := keys.public(node)))
+        for name, caller in gateway["callers"].entries().items()
+    }
+    signing_key = keys.private(gateway["signingKey"])
+    keys.check_tls(gateway["tls"])
+    keys.check_tls(gateway["agentTls"])
+    if settings:
+        settings = _complete(settings, gateway, directory, report)
+    if report.errors or not (settings and roster and subjects):
+        raise ConfigError(report.errors, report.warnings)
+
+    unresolved = {node.text for node in gateway.scalars() if node.unresolved}
+    credentials = tuple(
+        Credential(
+            name,
+            frozenset(caller.may_claim),
+            tuple(
+                secret.encode("utf-8", "surrogateescape")
+                for secret in caller.hmac_secret
+                if secret not in unresolved
+            ),
+            public_keys[name],
+            caller.api_key_sha256,
+            Issuer(**caller.jwt.model_dump()) if caller.jwt else None,
+        )
+        for name, caller in settings.callers.items()
+    )
+    policy = Policy(
+        (domain.to_rules(tree) for domain, tree in domains if domain),
+        subjects.to_rules(),
+        [f"rt:{name}" for name in settings.runtime_domains]
+        + [dimension for credential in credentials for dimension in credential.may_claim],
+    )
+    digest = hashlib.sha256()
+    for name in sorted(sources.keys() - {settings.signing_key}):
+        digest.update(b"%a %d %b" % (name, len(sources[name]), sources[name]))
+    return Snapshot(
+        directory,
+        settings,
+        roster,
+        policy,
+        credentials,
+        signing_key,
+        digest.hexdigest()[:16],
+        tuple(sorted(set(report.warnings))),
+        sources,
+        tuple(sorted(report.unset)),
+    )
+
+
+def _trees(sources: dict[str, bytes], secrets: bool, report: Report) -> dict[str, Node]:
+    for name in (GATEWAY, ROSTER):
+        if name not in sources:
+            fix = "name the folder that holds it, or start one with `colonygate init DIR`"
+            report.errors.append(Problem(name, 0, "the file is missing", fix))
+    if not any(map(is_domain, sources)):
+        fix = "add domains/<id>/domain.yaml"
+        report.warnings.append(Problem("domain.yaml", 0, "there is none, so no call can pass", fix))
+    trees = {}
+    for name in sorted(filter(is_yaml, sources)):
+        if (tree := parse(name, sources[name], report)) is not None:
+            expand(tree, report, secrets)
+            trees[name] = tree
+    return trees
+
+
+def _complete(settings: Settings, root: Node, directory: Path, report: Report) -> Settings:
+    """Fills in publicUrl, and makes paths absolute."""
+    changes: dict[str, Any] = {"public_url": settings.public_url.rstrip("/")}
+    if not root["listen"].unresolved:
+        host, port = address(settings.listen)
+        if port and settings.listen == settings.admin.listen:
+            message = f"'{settings.listen}' is both listen and admin.listen"
+            node = root["admin"]["listen"] or root["listen"]
+            report.errors.append(node.problem(message, "give each its own port"))
+        if not settings.public_url:
+            scheme, default = ("https", 443) if settings.tls else ("http", 80)
+            name = "127.0.0.1" if host in _ANY_HOST else f"[{host}]" if ":" in host else host
+            changes["public_url"] = f"{scheme}://{name}:{port}".removesuffix(f":{default}")
+            if host in _ANY_HOST:
+                message = f"with no publicUrl, cards and signatures use {changes['public_url']}"
+                fix = "set publicUrl to the address that callers use"
+                report.warnings.append(root["listen"].problem(message, fix))
+    admin = root["admin"]["listen"]
+    if not (
+        admin.unresolved or settings.admin.token or is_loopback(address(settings.admin.listen)[0])
+    ):
+        message = f"the admin port {admin.shown} is open beyond loopback, with no token"
+        report.warnings.append(admin.problem(message, "set admin.token"))
+
+    if settings.store.startswith(_SQLITE):
+        changes["store"] = f"{_SQLITE}{directory / settings.store.removeprefix(_SQLITE)}"
+    if settings.audit != "stdout":
+        changes["audit"] = str(directory / settings.audit)
+    for key, tls in (("tls", settings.tls), ("agent_tls", settings.agent_tls)):
+        if tls:
+            paths = {name: str(directory / path) for name, path in tls if path}
+            changes[key] = tls.model_copy(update=paths)
+    return settings.model_copy(update=changes)

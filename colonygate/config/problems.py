@@ -1,0 +1,65 @@
+"""What is wrong with a configuration. No problem ever holds a secret."""
+
+from collections.abc import Iterable
+from difflib import get_close_matches
+from typing import NamedTuple
+
+_MOST_LISTED = 12
+
+
+class Problem(NamedTuple):
+    """`line` is 0 for a fault of the whole file."""
+
+    file: str
+    line: int
+    message: str
+    fix: str
+
+    def __str__(self) -> str:
+        place = f"{self.file}:{self.line}" if self.line else self.file
+        return printable(f"{place}: {self.message}. Fix: {self.fix}")
+
+
+class ConfigError(Exception):
+    def __init__(self, problems: Iterable[Problem], warnings: Iterable[Problem] = ()) -> None:
+        self.problems = tuple(sorted(set(problems)))
+        self.warnings = tuple(sorted(set(warnings)))
+
+    def __str__(self) -> str:
+        return "\n".join(map(str, self.problems))
+
+
+class Report:
+    """Gathers problems, so that all are told at once."""
+
+    def __init__(self) -> None:
+        self.errors: list[Problem] = []
+        self.warnings: list[Problem] = []
+        self.unset: set[str] = set()
+
+    def settle(self) -> None:
+        if self.errors:
+            raise ConfigError(self.errors, self.warnings)
+
+
+def printable(text: str) -> str:
+    """Text from a file or a caller must not steer a terminal or forge a line."""
+    return "".join(each if each.isprintable() else ascii(each)[1:-1] for each in text)
+
+
+def closest(word: str, choices: Iterable[str]) -> str | None:
+    folded = {choice.casefold(): choice for choice in choices}
+    found = get_close_matches(word[:128].casefold(), folded, 1, 0.7)
+    return folded[found[0]] if found else None
+
+
+def suggest(word: str, choices: Iterable[str], otherwise: str = "") -> str:
+    """The likely fix for a word that is not among `choices`."""
+    known = list(choices)
+    # Comparing with every name of a large file, for each of many faults, would be quadratic.
+    if len(known) <= 200 and (near := closest(word, known)):
+        return f"did you mean '{near}'?"
+    if not known:
+        return otherwise
+    listed = ", ".join(known[:_MOST_LISTED]) + (", ..." if len(known) > _MOST_LISTED else "")
+    return f"use one of {listed}" + (f", or {otherwise}" if otherwise else "")

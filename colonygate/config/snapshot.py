@@ -1,0 +1,31 @@
+"""One configuration, validated and frozen."""
+
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
+
+from colonygate.config.problems import Problem
+from colonygate.config.settings import RosterFile, Settings
+from colonygate.identity.credentials import Credential
+from colonygate.policy.decision import Policy
+
+
+@dataclass(frozen=True, slots=True)
+class Snapshot:
+    """`sources` holds the YAML and Ed25519 key files, enough to load the same again.
+
+    `digest` covers them all but the signing key, so it is the same with and without secrets.
+    `unset` names the variables that a load without secrets did without.
+    """
+
+    directory: Path
+    settings: Settings
+    roster: RosterFile
+    policy: Policy
+    credentials: tuple[Credential, ...]
+    signing_key: Ed25519PrivateKey | None
+    digest: str
+    warnings: tuple[Problem, ...]
+    sources: dict[str, bytes] = field(repr=False)
+    unset: tuple[str, ...] = ()
