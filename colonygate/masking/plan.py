@@ -5,6 +5,9 @@ from dataclasses import dataclass, replace
 from enum import StrEnum
 from typing import Literal
 
+from colonygate.masking.paths import Paths, Rule
+from colonygate.masking.stars import Patterns
+
 
 class Scope(StrEnum):
     ALL = "ALL"
@@ -57,6 +60,11 @@ class Plan:
         self.patterns = tuple(patterns)
         self.text = text
         self.files = files
+        self.paths = Paths(
+            [Rule(field.path, keep=field.keep) for field in self.fields]
+            + [Rule(rule.path, row=number) for number, rule in enumerate(self.rows)]
+        )
+        self.matcher = Patterns((p.pattern, p.keep) for p in self.patterns) if patterns else None
 
 
 @dataclass(frozen=True, slots=True)
@@ -72,6 +80,10 @@ class View:
     subject: str | None = None
     department: str | None = None
     departments: frozenset[str] = frozenset()
+
+    @property
+    def hides_rows(self) -> bool:
+        return bool(self.plan.rows) and any(Scope.ALL not in scopes for scopes in self.scopes)
 
     def narrowed_by(self, other: "View") -> "View":
         return (

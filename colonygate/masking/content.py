@@ -1,0 +1,244 @@
+"""What tasks, messages and updates carry: parts, labels, metadata and members of unknown name.
+
+Under `scrub`, prose is written last, by `settle`, when every hidden value is known.
+"""
+
+import re
+from collections.abc import Callable
+from functools import partial
+from typing import Any
+
+from colonygate.masking.data import DataMasker
+from colonygate.masking.files import mask_file
+from colonygate.masking.hidden import FILE_NOTICE, TEXT_NOTICE, Hidden
+from colonygate.masking.known import KnownValues
+from colonygate.masking.paths import fold
+from colonygate.masking.plan import View
+from colonygate.masking.text import Flow, Mode, TextMasker
+from colonygate.protocol.replies import not_understood
+
+Json = dict[str, Any]
+# Text parts in a row, each with its masked pieces.
+_Run = list[tuple[Json, list[str]]]
+
+_PART_KINDS = (None, "text", "data", "file")
+_BYTES = frozenset(("raw", "bytes", "fileWithBytes", "file_with_bytes"))
+_LINKS = frozenset(("url", "uri", "fileWithUri", "file_with_uri"))
+_FILES = _BYTES | _LINKS | {"file"}
+_TYPES = frozenset(("mediaType", "media_type", "mimeType", "mime_type"))
+_NAMES = frozenset(("filename", "name"))
+_PART_MEMBERS = _FILES | _TYPES | _NAMES | {"kind", "text", "data", "metadata"}
+# Out of place these hold prose or files that would get through as data.
+_CARRIERS = frozenset(
+    ("task", "tasks", "status", "history", "artifact", "artifacts", "message", "msg", "parts")
+) | {"content", "text", "description", "statusupdate", "artifactupdate", *map(fold, _FILES)}
+_PLAIN_TYPE = re.compile(
+    r"(text/(plain|markdown|html|csv)|application/(\w{1,12}\+)?json)(; ?charset=utf-8)?", re.I
+)
+_ANY_TYPE = re.compile(r"[a-z]+/[a-z0-9.+-]{1,100}", re.I)
+_OBJECT = re.compile(r'[\s\[]*+\{\s*+"')
+
+
+class Content:
+    def __init__(self, view: View, max_depth: int, max_held: int, hidden: Hidden) -> None:
+        plan = view.plan
+        hides_rows = view.hides_rows
+        ruled = hides_rows or bool(plan.fields)
+        mode: Mode = plan.text
+        if not ruled:
+            # Patterns hold for every caller, but are no reason to withhold anything.
+            mode = "open" if not plan.patterns else "scrub" if mode == "scrub" else "pass"
+        self.mode = mode
+        self.known = KnownValues(max_held) if mode == "scrub" else None
+        self._data = DataMasker(view, hides_rows, max_depth, hidden, self.known)
+        self.text = TextMasker(plan, mode, self._data, hidden, self.known)
+        self._matcher = plan.matcher
+        self._files_pass = plan.files == "pass" or not ruled
+        self._hidden = hidden
+        self._later: list[Callable[[], None]] = []
+
+    def settle(self) -> None:
+        later, self._later = self._later, []
+        for write in later:
+            write()
+
+    def data(self, value: Any) -> Any:
+        return value if self.mode == "open" else self._data.mask(value)
+
+    def unknown(self, holder: Json, keys: list[str]) -> None:
+        if self.mode != "open":
+            members = {key: holder.pop(key) for key in keys}
+            holder.update(self.data({k: v for k, v in members.items() if fold(k) not in _CARRIERS}))
+
+    def label(self, holder: Any, key: str | int) -> None:
+        """Prose that stands alone, such as a name or a description."""
+        if type(holder[key]) is not str:
+            raise not_understood("a name or a description in it is not a string")
+        if self.mode == "scrub":
+            pieces = self.text.whole(holder[key])
+            self._later.append(lambda: holder.__setitem__(key, self.text.joined(pieces)))
+        elif self.mode != "open":
+            holder[key] = "".join(self.text.whole(holder[key]))
+
+    def parts(
+        self,
+        parts: Any,
+        flow: Flow | None = None,
+        *,
+        ends: bool = True,
+        chunk: bool = False,
+        own: bool = False,
+    ) -> None:
+        """Text parts in a row are one text, which goes on in `flow` unless it `ends` here.
+
+        A `chunk` is one event's share of an artifact. `own` parts are the caller's.
+        """
+        if type(parts) is not list:
+            raise not_understood("its parts are not a list")
+        # All else goes first, so that text is scrubbed of values hidden by the parts after it.
+        texts = [self._part(part, own) for part in parts]
+        if own or not (any(texts) or (flow and flow.held)):
+            return
+        flow = flow or Flow(self.mode)
+        runs: list[_Run] = [[]]
+        out = []
+        for index, part in enumerate(parts):
+            alone = not texts[index] or (
+                len(parts) > 1 and not flow.splitter.depth and self._stands_alone(part, flow)
+            )
+            if alone and not flow.splitter.depth:
+                out += self._end_run(flow, runs[-1], part)
+                runs.append([])
+            if not alone:
+                runs[-1].append((part, self.text.feed(flow, part["text"], at_once=chunk)))
+            out.append(part)
+        if ends:
+            out += self._end_run(flow, runs[-1], parts[-1] if parts else {})
+        parts[:] = out
+        write = partial(self._write, parts, runs, not chunk)
+        if self.mode == "scrub":
+            self._later.append(write)
+        else:
+            write()
+
+    def _stands_alone(self, part: Json, flow: Flow) -> bool:
+        """Masks a part that is a JSON object by itself, and says so: prose next to it is not it."""
+        text = part["text"]
+        if text in (TEXT_NOTICE, FILE_NOTICE):
+            return True
+        if flow.lost or flow.splitter.fresh or flow.splitter.fenced or flow.splitter.undecided:
+            return False
+        masked = self._data.mask_json(text) if _OBJECT.match(text) else None
+        if masked is not None:
+            part["text"] = masked
+        return masked is not None
+
+    def _end_run(self, flow: Flow, run: _Run, neighbour: Json) -> list[Json]:
+        """Lets go of what is held. Returns the new part that it needs, if the run has none."""
+        pieces = self.text.flush(flow)
+        if not flow.lost and not flow.splitter.fenced:
+            flow.armed = flow.splitter.fresh = True
+            flow.noticed = False
+        if run:
+            run[-1][1].extend(pieces)
+        elif pieces:
+            run.append(
+                ({"kind": "text", "text": ""} if "kind" in neighbour else {"text": ""}, pieces)
+            )
+            return [run[0][0]]
+        return []
+
+    def _write(self, parts: list[Json], runs: list[_Run], whole: bool) -> None:
+        emptied = set()
+        for run in runs:
+            texts = [self.text.joined(pieces) for _, pieces in run]
+            if whole and len(run) > 1 and self.mode != "withhold":
+                texts = self._cut_as_given(texts, [part["text"] for part, _ in run])
+            for (part, _), text in zip(run, texts, strict=True):
+                if part["text"] and not text and not part.get("metadata"):
+                    emptied.add(id(part))
+                part["text"] = text
+        if emptied:
+            parts[:] = [part for part in parts if id(part) not in emptied] or parts[:1]
+
+    def _cut_as_given(self, masked: list[str], given: list[str]) -> list[str]:
+        """Masks keep the length, so parts that were never chunks can keep their own words."""
+        joined = "".join(masked)
+        if len(joined) != sum(map(len, given)):
+            return masked
+        texts, at = [], 0
+        for text in given:
+            texts.append(joined[at : at + len(text)])
+            at += len(text)
+        # Joining two parts can take away the edge of a word that a pattern looks for.
+        if self._matcher and self.mode == "scrub" and "{" not in joined:
+            return [self._matcher.mask(text) for text in texts]
+        return texts
+
+    def _part(self, part: Any, own: bool) -> bool:
+        """Masks all but the part's text, and says whether it has any."""
+        if type(part) is not dict or part.get("kind") not in _PART_KINDS:
+            raise not_understood("a part is of no known kind")
+        text = part.get("text")
+        if text is not None and type(text) is not str:
+            raise not_understood("a part's text is not a string")
+        if "data" in part:
+            part["data"] = self.data(part["data"])
+        elif text is None and _FILES.isdisjoint(part):
+            raise not_understood("a part is of no known kind")
+        if len(part) > 1 + ("kind" in part) or not (text is not None or "data" in part):
+            if "metadata" in part:
+                part["metadata"] = self.data(part["metadata"])
+            if not self._file(part, own):
+                self._hidden.withheld += 1
+                kept = {key: part[key] for key in ("kind", "metadata") if key in part}
+                part.clear()
+                part.update(kept, text=FILE_NOTICE)
+                if "kind" in part:
+                    part["kind"] = "text"
+                return False
+        return text is not None
+
+    def _file(self, holder: Json, own: bool) -> bool:
+        """Masks the file that a part or its `file` holds, if any. False if it is withheld."""
+        if self.mode == "open":
+            return True
+        passes = self._files_pass or own
+        for key in (_BYTES | _LINKS | _TYPES | _NAMES).intersection(holder):
+            if holder[key] is None:
+                del holder[key]
+            elif type(holder[key]) is not str:
+                raise not_understood("a file in it is of no known shape")
+        called_json = any("json" in holder[key].lower() for key in _TYPES.intersection(holder))
+        called_json |= any(holder[k].lower().endswith(".json") for k in _NAMES.intersection(holder))
+        for key in _BYTES.intersection(holder):
+            holder[key] = mask_file(
+                holder[key],
+                self._data,
+                called_json=called_json,
+                passes=passes,
+                maybe_twice=key.startswith("file"),
+            )
+            if holder[key] is None:
+                return False
+        for key in _LINKS.intersection(holder):
+            # A data: link is the file itself.
+            if not passes or re.match(r"\s*data:[^,]*json", holder[key], re.I):
+                return False
+        if (file := holder.get("file")) is not None:
+            if type(file) is not dict or file.keys().isdisjoint(_BYTES | _LINKS):
+                raise not_understood("a file in it is of no known shape")
+            if not self._file(file, own):
+                return False
+            self.unknown(file, [k for k in ("kind", "text", "data", "metadata") if k in file])
+        for key in _TYPES.intersection(holder):
+            if not _PLAIN_TYPE.fullmatch(holder[key]):
+                bare = _ANY_TYPE.match(holder.pop(key))
+                if bare and (passes or self.mode != "withhold"):
+                    holder[key] = bare[0]
+        if not own:
+            for key in _NAMES.intersection(holder):
+                self.label(holder, key)
+        if strange := [key for key in holder if key not in _PART_MEMBERS]:
+            self.unknown(holder, strange)
+        return True

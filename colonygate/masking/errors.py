@@ -1,0 +1,84 @@
+"""An agent's error. What tells a client which error it is stays; free text is prose."""
+
+import re
+from typing import Any
+
+from colonygate.masking.content import Content, Json
+from colonygate.masking.paths import fold
+from colonygate.protocol.replies import not_understood
+
+_REASONS = """
+    TASK_NOT_FOUND TASK_NOT_CANCELABLE PUSH_NOTIFICATION_NOT_SUPPORTED UNSUPPORTED_OPERATION
+    CONTENT_TYPE_NOT_SUPPORTED INVALID_AGENT_RESPONSE EXTENDED_AGENT_CARD_NOT_CONFIGURED
+    EXTENSION_SUPPORT_REQUIRED VERSION_NOT_SUPPORTED INVALID_PARAMS INVALID_REQUEST
+    METHOD_NOT_FOUND INTERNAL_ERROR UNKNOWN_ERROR
+"""
+_OTHER_TYPES = "JSONParseError AuthenticatedExtendedCardNotConfiguredError"
+_STATUSES = """
+    CANCELLED UNKNOWN INVALID_ARGUMENT DEADLINE_EXCEEDED NOT_FOUND ALREADY_EXISTS PERMISSION_DENIED
+    RESOURCE_EXHAUSTED FAILED_PRECONDITION ABORTED OUT_OF_RANGE UNIMPLEMENTED INTERNAL UNAVAILABLE
+    DATA_LOSS UNAUTHENTICATED
+"""
+_DETAILS = """
+    rpc.ErrorInfo rpc.BadRequest rpc.RetryInfo rpc.DebugInfo rpc.QuotaFailure rpc.RequestInfo
+    rpc.PreconditionFailure rpc.ResourceInfo rpc.Help rpc.LocalizedMessage protobuf.Struct
+"""
+_STANDARD = {
+    "reason": _REASONS.split(),
+    "status": _STATUSES.split(),
+    "domain": ["a2a-protocol.org"],
+    "@type": ["type.googleapis.com/google." + name for name in _DETAILS.split()],
+    "type": _OTHER_TYPES.split()
+    + [name.removesuffix("_ERROR").title().replace("_", "") + "Error" for name in _REASONS.split()],
+}
+# Clients need these whatever a field rule is called.
+_FRAME = ("error", "message", "data", "details", "metadata")
+_FREE_TEXT = frozenset(
+    (*_FRAME, *_STANDARD, "code", "errors", "msg", "detail", "description", "title", "cause")
+) | {"exception", "stack", "stacktrace", "stackentries", "traceback", "text", "input", "url"}
+_ONE_WORD = re.compile(r"[\w.*@+-]*", re.ASCII)
+
+
+def mask_error(content: Content, error: Any) -> None:
+    if type(error) is not dict:
+        raise not_understood("its error is not an object")
+    if content.mode != "open":
+        _frame(content, error)
+
+
+def _frame(content: Content, error: Json) -> None:
+    """The error itself, the body around it, or one of its typed details."""
+    rest = {}
+    for key, value in list(error.items()):
+        if value in _STANDARD.get(key, ()) or (key in ("code", "status") and type(value) is int):
+            continue
+        if key == "error" and type(value) is dict:
+            _frame(content, value)
+        elif key in ("data", "details") and type(value) is list and all(map(_is_typed, value)):
+            for detail in value:
+                _frame(content, detail)
+        elif key in _FRAME:
+            if type(value) is not str:
+                error[key] = content.data(value)
+            _free_text(content, error, key, True)
+        else:
+            rest[key] = error.pop(key)
+    for key, value in content.data(rest).items():
+        error[key] = value
+        _free_text(content, error, key, fold(key) in _FREE_TEXT)
+
+
+def _is_typed(detail: Any) -> bool:
+    return type(detail) is dict and "@type" in detail
+
+
+def _free_text(content: Content, holder: Any, key: str | int, named_so: bool) -> None:
+    value = holder[key]
+    if type(value) is dict:
+        for name in value:
+            _free_text(content, value, name, fold(name) in _FREE_TEXT)
+    elif type(value) is list:
+        for index in range(len(value)):
+            _free_text(content, value, index, named_so)
+    elif type(value) is str and (named_so or not _ONE_WORD.fullmatch(value)):
+        content.label(holder, key)

@@ -1,0 +1,132 @@
+"""The values that were hidden from a reply's data, so that `scrub` can find them in its prose.
+
+Only letters and digits are compared, without case, so 91234 is found in "$91,234.00". A value
+must start and end where a word or a number does. Each character of a script written without
+spaces counts as a word.
+"""
+
+import re
+from collections.abc import Iterator
+from decimal import Decimal
+from typing import Any
+
+from colonygate.masking.stars import digits
+
+# Shorter values are everywhere in any text.
+_SHORTEST = 3
+# A longer value is kept in pieces, which bounds the work done at each word.
+_PIECE = 32
+_WORD = re.compile(r"\d+|[^\W\d_\u0e00-\U0010ffff]+|[^\W_]")
+_NOT_COMPARED = re.compile(r"[^\w\n]+|_")
+_ASCII_NOT_COMPARED = bytes(b for b in range(128) if not chr(b).isalnum() and b != 10)
+
+
+class KnownValues:
+    def __init__(self, limit: int) -> None:
+        self._limit = limit
+        self._size = 0
+        self._keeps: dict[str, int] = {}
+        self._starts: set[str] = set()
+        # Most replies have no prose, so values are only read when they are needed.
+        self._unread: dict[int, list[Any]] = {}
+        self.overflowed = False
+
+    def add(self, value: Any, keep: int = 0) -> None:
+        self._unread.setdefault(keep, []).append(value)
+
+    def settle(self) -> None:
+        while self._unread:
+            keep, values = self._unread.popitem()
+            if not self.overflowed:
+                self._learn(_keys(values), keep)
+
+    def spans(self, text: str) -> Iterator[tuple[int, int]]:
+        """What to star in the text, in order. Call `settle` first."""
+        keeps, starts = self._keeps, self._starts
+        if not keeps:
+            return
+        offset = 0
+        for line in text.split("\n"):
+            words = [word.casefold() for word in _WORD.findall(line)]
+            places: list[tuple[int, int]] = []
+            for first, key in enumerate(words):
+                last = first
+                while len(key) < _SHORTEST or key[:_SHORTEST] in starts:
+                    if key in keeps:
+                        places = places or [word.span() for word in _WORD.finditer(line)]
+                        start, end = offset + places[first][0], offset + places[last][1]
+                        yield start, end - keeps[key] if len(key) > keeps[key] else end
+                    last += 1
+                    if len(key) >= _PIECE or last == len(words):
+                        break
+                    key += words[last]
+            offset += len(line) + 1
+
+    def saved(self) -> dict[str, int] | None:
+        self.settle()
+        return None if self.overflowed else self._keeps
+
+    def restore(self, saved: dict[str, int] | None) -> None:
+        self.overflowed = saved is None
+        for key, keep in (saved or {}).items():
+            self._learn({key}, keep)
+
+    def _learn(self, keys: set[str], keep: int) -> None:
+        new = keys.difference(self._keeps)
+        for key in keys - new:
+            self._keeps[key] = min(self._keeps[key], keep)
+        self._keeps.update(dict.fromkeys(new, keep))
+        self._starts.update([key[:_SHORTEST] for key in new])
+        self._size += sum(map(len, new))
+        if self._size > self._limit:
+            self.overflowed = True
+            self._keeps, self._starts = {}, set()
+
+
+def _keys(values: list[Any]) -> set[str]:
+    texts = set()
+    numbers = set()
+    # The list grows as it is read, by the members of whatever is in it.
+    for value in values:
+        kind = type(value)
+        if kind is str:
+            texts.add(value)
+        elif kind is dict:
+            values += value.values()
+        elif kind is list:
+            values += value
+        elif kind in (int, Decimal, float):
+            numbers.add(value)
+    for number in numbers:
+        written = digits(number)
+        texts.add(written)
+        texts.add(written.partition(".")[0])
+    text = "\n".join(texts)
+    if text.isascii():
+        compared = text.encode().translate(None, _ASCII_NOT_COMPARED).decode()
+    else:
+        compared = _NOT_COMPARED.sub("", text)
+    keys: set[str] = set()
+    for key, line in zip(compared.casefold().split("\n"), text.split("\n"), strict=True):
+        if len(key) > _PIECE:
+            keys.update(_pieces(line))
+        elif len(key) >= _SHORTEST:
+            keys.add(key)
+    return keys
+
+
+def _pieces(line: str) -> Iterator[str]:
+    words = [word.casefold() for word in _WORD.findall(line)]
+    piece, count = "", 0
+    for word in words:
+        piece, count = piece + word, count + 1
+        if len(piece) >= _PIECE:
+            yield piece
+            piece, count = "", 0
+    if piece:
+        # The last piece reaches back into the one before, lest it be one common word.
+        for word in reversed(words[:-count]):
+            if len(word) + len(piece) > _PIECE:
+                break
+            piece = word + piece
+        yield piece

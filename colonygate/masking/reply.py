@@ -1,0 +1,230 @@
+"""One reply or stream in, what its caller may see out."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from typing import Any, TypeVar
+
+import msgspec
+
+from colonygate.masking import shapes
+from colonygate.masking.content import Content, Json
+from colonygate.masking.errors import mask_error
+from colonygate.masking.hidden import Hidden
+from colonygate.masking.masked import Masked, _seal
+from colonygate.masking.plan import View
+from colonygate.masking.text import Flow
+from colonygate.protocol.replies import FINAL_STATES, not_understood
+
+_T = TypeVar("_T")
+_RUNNING = ("SUBMITTED", "WORKING")
+_STOPPED = FINAL_STATES | {"INPUT_REQUIRED", "AUTH_REQUIRED"}
+# What an unfinished artifact counts towards `max_held`, beyond its id and its text.
+_FLOW_SIZE = 64
+
+
+@dataclass(slots=True)
+class _Stream:
+    """What one event leaves for the next."""
+
+    # Whether an artifact may have begun before the first event that we saw.
+    resumed: bool
+    flows: dict[str, Flow] = field(default_factory=dict)
+    held: int = 0
+    # How the stream spells an update, and the ids that one carries.
+    wrapped: bool = True
+    head: dict[str, str] = field(default_factory=dict)
+    known: dict[str, int] | None = field(default_factory=dict)
+
+
+class ReplyMasker:
+    """Masks values in place. After a method has raised, neither they nor the masker may be used.
+
+    `resumed` says that the events may join a task half-way, as a subscription's and push
+    notifications do. Text that goes on from a start which was never seen is then withheld.
+    """
+
+    def __init__(
+        self,
+        view: View,
+        *,
+        max_depth: int,
+        max_held: int,
+        state: bytes | None = None,
+        resumed: bool = False,
+    ) -> None:
+        self.hidden = Hidden()
+        self._content = Content(view, max_depth, max_held, self.hidden)
+        self._max_held = max_held
+        self._stream = _restored(state) if state else _Stream(resumed)
+        if state and self._content.known:
+            self._content.known.restore(self._stream.known)
+
+    def result(self, value: Any) -> Masked:
+        self._settled(self._result, value)
+        return _seal(value)
+
+    def event(self, value: Any) -> list[Masked]:
+        events = self._settled(self._event, value)
+        if self._content.known:
+            self._content.known.settle()
+        if self._stream.held > self._max_held:
+            raise not_understood(f"its unfinished text is longer than {self._max_held} characters")
+        return [_seal(event) for event in events]
+
+    def finish(self) -> list[Masked]:
+        return [_seal(event) for event in self._settled(self._flush, list(self._stream.flows))]
+
+    def error(self, value: Any) -> Masked:
+        self._settled(lambda error: mask_error(self._content, error), value)
+        return _seal(value)
+
+    def data(self, value: Any) -> Masked:
+        return _seal(self._settled(self._content.data, value))
+
+    def save(self) -> bytes:
+        """Holds unmasked text and hidden values: it is as secret as the notifications were."""
+        if self._content.known:
+            self._stream.known = self._content.known.saved()
+        return msgspec.json.encode(self._stream)
+
+    def _settled(self, mask: Callable[[Any], _T], value: Any) -> _T:
+        try:
+            masked = mask(value)
+            self._content.settle()
+        except RecursionError:
+            raise not_understood("it is nested too deep") from None
+        return masked
+
+    def _result(self, value: Any) -> None:
+        kind, inner = shapes.unwrap(self._content, value)
+        if kind == "task":
+            self._task(inner, streaming=False)
+        elif kind == "message":
+            shapes.message(self._content, inner)
+        elif kind == "tasks":
+            shapes.members(self._content, inner, shapes.TASK_LIST)
+            for task in shapes.listed(inner, "tasks"):
+                self._task(task, streaming=False)
+        else:
+            raise not_understood("it is an update where a task or a message is due")
+
+    def _event(self, value: Any) -> list[Json]:
+        content = self._content
+        kind, inner = shapes.unwrap(content, value)
+        if kind == "message":
+            shapes.message(content, inner)
+            return [value]
+        if kind == "tasks":
+            raise not_understood("it is not a task, a message or an update")
+        if kind == "task":
+            stopped = self._task(inner, streaming=True) in _STOPPED
+        elif kind == "status-update":
+            shapes.members(content, inner, shapes.STATUS_UPDATE)
+            stopped = shapes.status(content, inner) in _STOPPED or bool(inner.get("final"))
+        else:
+            shapes.members(content, inner, shapes.ARTIFACT_UPDATE)
+            self._note_dialect(value, inner, kind)
+            return self._chunk(value, inner)
+        self._note_dialect(value, inner, kind)
+        return [*self._flush(list(self._stream.flows)), value] if stopped else [value]
+
+    def _task(self, task: Any, *, streaming: bool) -> str | None:
+        content = self._content
+        shapes.members(content, task, shapes.TASK)
+        state = shapes.status(content, task)
+        for message in shapes.listed(task, "history"):
+            shapes.message(content, message, in_history=True)
+        # While a task runs, its last line may be half of a number that no pattern matches yet.
+        ends = state not in _RUNNING
+        for artifact in shapes.listed(task, "artifacts"):
+            shapes.members(content, artifact, shapes.ARTIFACT)
+            flow = Flow(content.mode) if streaming else None
+            content.parts(shapes.listed(artifact, "parts"), flow, ends=ends)
+            if flow:
+                self._release(_artifact_id(artifact))
+                self._keep(_artifact_id(artifact), flow)
+        if streaming and content.mode != "open" and (state == "SUBMITTED" or task.get("artifacts")):
+            self._stream.resumed = False
+        return state
+
+    def _chunk(self, event: Json, update: Json) -> list[Json]:
+        content = self._content
+        artifact = shapes.members(content, update.get("artifact"), shapes.ARTIFACT)
+        name = _artifact_id(artifact)
+        append = bool(update.get("append"))
+        last = bool(update.get("lastChunk") or update.get("last_chunk"))
+        events = [] if append else self._flush([name])
+        flow = self._release(name)
+        if flow is None or not append:
+            flow = Flow(content.mode, lost=append and self._stream.resumed)
+        parts = shapes.listed(artifact, "parts")
+        if last and not parts and flow.held:
+            parts = artifact["parts"] = [self._text_part("")]
+        had_text = len(parts) == 1 and _has_text(parts[0])
+        content.parts(parts, flow, ends=last, chunk=True)
+        content.settle()
+        if not last:
+            self._keep(name, flow)
+        # A chunk that is wholly held back, and says nothing else, is not worth an event.
+        if had_text and append and not last and parts == [self._text_part("")]:
+            extras = update.get("metadata") or artifact.get("metadata")
+            if not extras:
+                return events
+        return [*events, event]
+
+    def _flush(self, names: list[str]) -> list[Json]:
+        stream, text = self._stream, self._content.text
+        events = []
+        for name in names:
+            flow = stream.flows.get(name)
+            if flow is None or not flow.held:
+                continue
+            stream.held -= flow.held
+            if rest := text.joined(text.flush(flow)):
+                artifact = {"artifactId": name, "parts": [self._text_part(rest)]}
+                update = {**stream.head, "artifact": artifact, "append": True}
+                events.append({"artifactUpdate": update} if stream.wrapped else update)
+        return events
+
+    def _text_part(self, text: str) -> Json:
+        return {"kind": "text", "text": text} if "kind" in self._stream.head else {"text": text}
+
+    def _note_dialect(self, event: Json, inner: Json, kind: str) -> None:
+        stream = self._stream
+        stream.wrapped = event is not inner or (kind == "task" and "kind" not in inner)
+        if "kind" in inner:
+            stream.head["kind"] = "artifact-update"
+        task_id = inner.get("id") if kind == "task" else inner.get("taskId") or inner.get("task_id")
+        if task_id:
+            stream.head["taskId"] = task_id
+        if context_id := inner.get("contextId") or inner.get("context_id"):
+            stream.head["contextId"] = context_id
+
+    def _keep(self, name: str, flow: Flow) -> None:
+        if self._content.mode == "open":
+            # Nothing is followed, so a stricter view that takes over has missed the start.
+            self._stream.resumed = True
+        else:
+            self._stream.flows[name] = flow
+            self._stream.held += _FLOW_SIZE + len(name) + flow.held
+
+    def _release(self, name: str) -> Flow | None:
+        flow = self._stream.flows.pop(name, None)
+        if flow:
+            self._stream.held -= _FLOW_SIZE + len(name) + flow.held
+        return flow
+
+
+def _has_text(part: Any) -> bool:
+    return type(part) is dict and bool(part.get("text"))
+
+
+def _artifact_id(artifact: Json) -> str:
+    return artifact.get("artifactId") or artifact.get("artifact_id") or ""
+
+
+def _restored(state: bytes) -> _Stream:
+    try:
+        return msgspec.json.decode(state, type=_Stream)
+    except ValueError:
+        raise not_understood("what came before it could not be recalled") from None

@@ -1,0 +1,159 @@
+"""The members of A2A's objects, in all four dialects, and how each is treated.
+
+Ids, states and flags are checked and never changed. A member that is not listed is data.
+"""
+
+import re
+from typing import Any
+
+from colonygate.masking.content import Content, Json
+from colonygate.protocol.replies import not_understood, state_named
+
+_ID, _IDS, _FLAG, _NUMBER, _KIND, _DATA, _LABEL, _EXTENSIONS, _OWN_CODE = range(9)
+
+
+def _table(**members: int) -> dict[str, int]:
+    return {
+        spelling: treatment
+        for name, treatment in members.items()
+        for spelling in (name, re.sub("[A-Z]", r"_\g<0>", name).lower())
+    }
+
+
+_COMMON = {"kind": _KIND, "contextId": _ID, "metadata": _DATA}
+TASK = _table(**_COMMON, id=_ID, status=_OWN_CODE, artifacts=_OWN_CODE, history=_OWN_CODE)
+STATUS_UPDATE = _table(**_COMMON, taskId=_ID, status=_OWN_CODE, final=_FLAG)
+ARTIFACT_UPDATE = _table(**_COMMON, taskId=_ID, artifact=_OWN_CODE, append=_FLAG, lastChunk=_FLAG)
+TASK_LIST = _table(tasks=_OWN_CODE, nextPageToken=_ID, pageSize=_NUMBER, totalSize=_NUMBER)
+ARTIFACT = _table(
+    artifactId=_ID,
+    name=_LABEL,
+    description=_LABEL,
+    parts=_OWN_CODE,
+    metadata=_DATA,
+    extensions=_EXTENSIONS,
+)
+_STATUS = _table(state=_OWN_CODE, timestamp=_OWN_CODE, message=_OWN_CODE, update=_OWN_CODE)
+_MESSAGE = _table(
+    **_COMMON,
+    messageId=_ID,
+    taskId=_ID,
+    referenceTaskIds=_IDS,
+    role=_OWN_CODE,
+    parts=_OWN_CODE,
+    content=_OWN_CODE,
+    extensions=_EXTENSIONS,
+)
+_WRAPPERS = {
+    "task": "task",
+    "message": "message",
+    "msg": "message",
+    "statusUpdate": "status-update",
+    "status_update": "status-update",
+    "artifactUpdate": "artifact-update",
+    "artifact_update": "artifact-update",
+}
+_KINDS = tuple(set(_WRAPPERS.values()))
+_USER = ("ROLE_USER", "user", 1)
+_ROLES = (*_USER, "ROLE_AGENT", "agent", 2, "ROLE_UNSPECIFIED", 0, None)
+_TIMESTAMP = re.compile(
+    r"\d{4}-\d\d-\d\d[T ]\d\d:\d\d(:\d\d(\.\d{1,9})?)?(Z|[+-]\d\d:?\d\d)?", re.I
+)
+
+
+def unwrap(content: Content, value: Any) -> tuple[str, Json]:
+    """The kind of a result or an event, and the object itself."""
+    if type(value) is dict:
+        kind = value.get("kind")
+        if kind in _KINDS:
+            return kind, value
+        if kind is None and "status" in value:
+            return "task" if "id" in value else "status-update", value
+        wrappers = [key for key in value if key in _WRAPPERS and type(value[key]) is dict]
+        if kind is None and len(wrappers) == 1:
+            if len(value) > 1:
+                content.unknown(value, [key for key in value if key != wrappers[0]])
+            return _WRAPPERS[wrappers[0]], value[wrappers[0]]
+        if kind is None and not wrappers:
+            if "artifact" in value:
+                return "artifact-update", value
+            if "parts" in value or "content" in value or ("role" in value and "messageId" in value):
+                return "message", value
+            if "tasks" in value:
+                return "tasks", value
+    raise not_understood("it is not a task, a message or an update")
+
+
+def members(content: Content, value: Any, table: dict[str, int]) -> Json:
+    """Treats each member but those that hold parts, states and other objects of the protocol."""
+    if type(value) is not dict:
+        raise not_understood("something other than an object stands where A2A has one")
+    strange = []
+    for key, member in value.items():
+        treatment = table.get(key)
+        if treatment is None:
+            strange.append(key)
+        elif treatment == _OWN_CODE or member is None:
+            pass
+        elif treatment == _ID:
+            if type(member) is not str:
+                raise not_understood("an id is not a string")
+        elif treatment == _DATA:
+            value[key] = content.data(member)
+        elif treatment == _LABEL:
+            content.label(value, key)
+        elif not _fits(member, treatment):
+            raise not_understood(f"its {key} is not as A2A defines it")
+        elif treatment == _EXTENSIONS:
+            if content.mode == "withhold":
+                member.clear()
+            for index in range(len(member)):
+                content.label(member, index)
+    if strange:
+        content.unknown(value, strange)
+    return value
+
+
+def _fits(member: Any, treatment: int) -> bool:
+    if treatment == _KIND:
+        return member in _KINDS
+    if treatment == _FLAG:
+        return type(member) is bool
+    if treatment == _NUMBER:
+        return type(member) is int
+    return type(member) is list and all(type(item) is str for item in member)
+
+
+def listed(value: Json, key: str) -> list[Any]:
+    items = value.get(key)
+    if items is not None and type(items) is not list:
+        raise not_understood(f"its {key} are not a list")
+    return items or []
+
+
+def message(content: Content, value: Any, *, in_history: bool = False) -> None:
+    role = members(content, value, _MESSAGE).get("role")
+    if role not in _ROLES:
+        raise not_understood("a message has no known role")
+    # Anywhere but in the history, a message is the agent's whatever role it gives.
+    own = in_history and role in _USER
+    for key in ("parts", "content"):
+        if value.get(key) is not None:
+            content.parts(value[key], own=own)
+
+
+def status(content: Content, holder: Json) -> str | None:
+    """Masks the status of a task or an update, and returns its state."""
+    if holder.get("status") is None:
+        return None
+    value = members(content, holder["status"], _STATUS)
+    state = state_named(value.get("state"))
+    if state is None and value.get("state") not in (None, "unknown"):
+        raise not_understood("a task is in no known state")
+    stamp = value.get("timestamp")
+    if stamp is not None and not (type(stamp) is str and _TIMESTAMP.fullmatch(stamp)):
+        del value["timestamp"]
+    for key in ("message", "update"):
+        if value.get(key) is not None:
+            message(content, value[key])
+    return state
