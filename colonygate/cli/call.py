@@ -86,16 +86,20 @@ def _request(
 ) -> "SendMessageRequest":
     from a2a.helpers import new_data_part, new_message, new_text_part
     from a2a.types import Role, SendMessageRequest
+    from google.protobuf import json_format, message
 
-    parts = [new_text_part(text)] if text else []
-    if data is not None:
-        parts.append(new_data_part(_json(data, "--data")))
-    if not parts:
+    if not text and data is None:
         raise typer.BadParameter("there is nothing to send: give TEXT or --data")
-    return SendMessageRequest(
-        message=new_message(parts, task_id=task, role=Role.ROLE_USER),
-        metadata=None if routing is None else {"routing": _json(routing, "--routing")},
-    )
+    try:
+        parts = [new_text_part(text)] if text else []
+        if data is not None:
+            parts.append(new_data_part(_json(data, "--data")))
+        return SendMessageRequest(
+            message=new_message(parts, task_id=task, role=Role.ROLE_USER),
+            metadata=None if routing is None else {"routing": _json(routing, "--routing")},
+        )
+    except (ValueError, RecursionError, json_format.Error, message.Error) as error:
+        raise typer.BadParameter(f"the message cannot be sent: {error}") from None
 
 
 def _json(text: str, option: str) -> Any:

@@ -1,0 +1,3 @@
+from tests.client.colony import colony
+
+__all__ = ["colony"]
