@@ -1,0 +1,38 @@
+# The rules for every agent named finance.<name>. What is not allowed here is refused.
+
+domain: finance
+kind: professional
+dataDomains: [finance]
+
+operations:                         # READ, WRITE or CONTROL
+  query: READ
+  write: WRITE
+
+# What each dimension may do, and whose rows it sees:
+# ALL, DEPT, DEPT_AND_SUB, SELF, PARTICIPATION or AGGREGATE_ONLY.
+baseline:
+  "rt:assistant": {dataDomains: [finance], operations: [query], scope: SELF}
+  "rt:decision":  {dataDomains: [finance], operations: [query], scope: ALL}
+  "pd:finance":   {dataDomains: [finance], operations: [query, write], scope: DEPT}
+
+# With grants, a subject needs one as well as its dimension's baseline.
+# grants:
+#   - {to: "role:staff", operations: [query]}
+
+# A field is removed for every dimension outside allow. Paths match at any depth.
+fieldPolicies:
+  - field: finance.bank.account_no
+    allow: ["rt:decision", "pd:finance"]
+    maskKeep: 4                     # those allowed see the last four characters
+  - field: finance.employee.salary
+    allow: ["pd:finance"]
+
+# Which lists are rows, and which attributes a scope looks at.
+rowPolicies:
+  - rows: finance.claims
+    owner: applicant
+    dept: dept
+
+# Field rules cannot reach prose or files, so a caller from whom anything is hidden gets neither.
+text: withhold                      # or scrub, or pass
+files: withhold                     # or pass

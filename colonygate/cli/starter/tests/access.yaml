@@ -1,0 +1,21 @@
+# `colonygate test` runs these. `given` is what the agent returns, and `sees` what the caller gets.
+
+- name: the decision runtime sees a masked account and no salary
+  call: {to: finance.ledger, domain: decision, subject: u-1001, operation: query}
+  expect: ALLOW
+  given: {bank: {account_no: "6222020200115678"}, employee: {name: A, salary: 91234}}
+  sees: {bank: {account_no: "************5678"}, employee: {name: A}}
+
+- name: the assistant sees its own user's claims
+  call: {to: finance.ledger, domain: assistant, subject: u-1001, operation: query}
+  expect: ALLOW
+  given: {claims: [{applicant: u-1001}, {applicant: u-1002}]}
+  sees: {claims: [{applicant: u-1001}]}
+
+- name: finance writes
+  call: {to: finance.ledger, caller: finance, subject: u-1001, operation: write}
+  expect: ALLOW
+
+- name: the assistant cannot write
+  call: {to: finance.ledger, domain: assistant, subject: u-1001, operation: write}
+  expect: OPERATION_DENIED

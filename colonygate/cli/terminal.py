@@ -1,0 +1,67 @@
+"""What the commands that read a folder share: their arguments, and how they print."""
+
+import json
+from collections.abc import Iterable, Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any, NoReturn
+from unicodedata import east_asian_width
+
+import typer
+
+from colonygate.config.problems import ConfigError, Problem, printable
+
+if TYPE_CHECKING:
+    from colonygate.config.snapshot import Snapshot
+
+Folder = Annotated[Path, typer.Argument(metavar="DIR", help="The configuration folder.")]
+AsJson = Annotated[bool, typer.Option("--json", help="Print one JSON object.")]
+FAILED, UNUSABLE = 1, 2
+
+
+def say(line: str = "", *, color: str | None = None, err: bool = False) -> None:
+    typer.secho(printable(line), fg=color, err=err)
+
+
+def say_json(value: Any) -> None:
+    typer.echo(json.dumps(value, indent=2))
+
+
+def say_table(rows: Sequence[Sequence[str]], indent: str = "  ") -> None:
+    cells = [[printable(cell) for cell in row] for row in rows]
+    widths = [max(map(_width, column)) for column in zip(*cells, strict=True)]
+    for row in cells:
+        padded = (
+            cell + " " * (most - _width(cell)) for cell, most in zip(row, widths, strict=True)
+        )
+        say((indent + "  ".join(padded)).rstrip())
+
+
+def counted(number: int, noun: str) -> str:
+    return f"{number} {noun}" + "s" * (number != 1)
+
+
+def problems_json(problems: Iterable[Problem]) -> list[dict[str, Any]]:
+    return [problem._asdict() for problem in problems]
+
+
+def snapshot_of(directory: Path, as_json: bool) -> "Snapshot":
+    from colonygate.config.load import load
+
+    try:
+        return load(directory, secrets=False)
+    except ConfigError as error:
+        give_up(directory, error, as_json)
+
+
+def give_up(directory: Path, error: ConfigError, as_json: bool) -> NoReturn:
+    if as_json:
+        say_json({"ok": False, "folder": str(directory), "errors": problems_json(error.problems)})
+    else:
+        say(f"{directory} has {counted(len(error.problems), 'error')}:", err=True)
+        for problem in error.problems:
+            say(str(problem), color="red", err=True)
+    raise typer.Exit(UNUSABLE)
+
+
+def _width(text: str) -> int:
+    return sum(2 if east_asian_width(each) in "WF" else 1 for each in text)
