@@ -1,3 +1,3 @@
-from tests.client.colony import colony
+from tests.client.live import live
 
-__all__ = ["colony"]
+__all__ = ["live"]

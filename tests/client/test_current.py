@@ -9,14 +9,14 @@ from a2a.types import GetTaskRequest, Role, SendMessageRequest, TaskState
 
 from colonygate.client import acting_as, current_call
 from colonygate.client.current import outbound_headers, run_as
-from tests.client.colony import DIALECTS, card
+from tests.client.live import DIALECTS, card
 
 
-async def connect(colony, http, dialect=DIALECTS[0], **options):
+async def connect(live, http, dialect=DIALECTS[0], **options):
     config = ClientConfig(
         False, httpx_client=http, supported_protocol_bindings=[dialect[0]], **options
     )
-    return await create_client(card(f"{colony.url}/agents/finance.new", [dialect]), config)
+    return await create_client(card(f"{live.url}/agents/finance.new", [dialect]), config)
 
 
 async def say(client, word, **ids):
@@ -26,10 +26,10 @@ async def say(client, word, **ids):
 
 
 @pytest.mark.parametrize("dialect", DIALECTS, ids=str)
-async def test_the_executor_sees_what_the_gate_vouched_for(colony, dialect):
-    async with colony.http() as http:
+async def test_the_executor_sees_what_the_gate_vouched_for(live, dialect):
+    async with live.http() as http:
         with acting_as(trace="t-1"):
-            reply = await say(await connect(colony, http, dialect), "who")
+            reply = await say(await connect(live, http, dialect), "who")
     assert get_data_parts(reply.message.parts) == [
         {
             "subject": "u-1",
@@ -43,14 +43,14 @@ async def test_the_executor_sees_what_the_gate_vouched_for(colony, dialect):
     ]
 
 
-async def test_a_task_that_outlives_its_request_keeps_its_call(colony):
-    async with colony.http() as http:
-        client = await connect(colony, http, polling=True)
+async def test_a_task_that_outlives_its_request_keeps_its_call(live):
+    async with live.http() as http:
+        client = await connect(live, http, polling=True)
         with acting_as(trace="first"):
             task = (await say(client, "wait")).task
         with acting_as("u-2", trace="second"):
             await say(client, "who")
-        colony.agent.released.set()
+        live.agent.released.set()
         async with asyncio.timeout(30):
             while task.status.state != TaskState.TASK_STATE_COMPLETED:
                 task = await client.get_task(GetTaskRequest(id=task.id))
@@ -58,9 +58,9 @@ async def test_a_task_that_outlives_its_request_keeps_its_call(colony):
     assert (call["subject"], call["trace"]) == ("u-1", "first")
 
 
-async def test_a_follow_up_is_a_call_of_its_own(colony):
-    async with colony.http() as http:
-        client = await connect(colony, http)
+async def test_a_follow_up_is_a_call_of_its_own(live):
+    async with live.http() as http:
+        client = await connect(live, http)
         with acting_as(trace="first"):
             task = (await say(client, "ask")).task
         with acting_as(trace="second", operation="export"):

@@ -7,14 +7,14 @@ from a2a.types import GetTaskRequest, Role, SendMessageRequest
 from a2a.utils.errors import A2AError
 
 from colonygate.client import Code, Receipt, acting_as, receipt_of
-from tests.client.colony import DIALECTS, card
+from tests.client.live import DIALECTS, card
 
 each_dialect = pytest.mark.parametrize("dialect", DIALECTS, ids=str)
 
 
-async def connect(colony, http, dialect, streaming=False):
+async def connect(live, http, dialect, streaming=False):
     config = ClientConfig(streaming, httpx_client=http, supported_protocol_bindings=[dialect[0]])
-    return await create_client(card(f"{colony.url}/agents/finance.new", [dialect]), config)
+    return await create_client(card(f"{live.url}/agents/finance.new", [dialect]), config)
 
 
 async def raised_by(client, word, arrived=None):
@@ -28,13 +28,11 @@ async def raised_by(client, word, arrived=None):
 @each_dialect
 @pytest.mark.parametrize("streaming", [False, True])
 @pytest.mark.parametrize("library", [httpx, httpx2])
-async def test_a_refusal_is_read_from_what_the_sdk_raised(colony, dialect, streaming, library):
-    async with colony.http(library, operation="write") as http:
-        denied = receipt_of(await raised_by(await connect(colony, http, dialect, streaming), "who"))
-    async with colony.http(library, key="x" * 32) as http:
-        unknown = receipt_of(
-            await raised_by(await connect(colony, http, dialect, streaming), "who")
-        )
+async def test_a_refusal_is_read_from_what_the_sdk_raised(live, dialect, streaming, library):
+    async with live.http(library, operation="write") as http:
+        denied = receipt_of(await raised_by(await connect(live, http, dialect, streaming), "who"))
+    async with live.http(library, key="x" * 32) as http:
+        unknown = receipt_of(await raised_by(await connect(live, http, dialect, streaming), "who"))
     assert (denied.code, denied.trace) == (Code.OPERATION_DENIED, "t (1)")
     assert "write" in denied.reason
     assert "trace" not in denied.reason
@@ -44,36 +42,36 @@ async def test_a_refusal_is_read_from_what_the_sdk_raised(colony, dialect, strea
 
 
 @each_dialect
-async def test_a_refusal_in_the_middle_of_a_stream(colony, dialect):
+async def test_a_refusal_in_the_middle_of_a_stream(live, dialect):
     arrived = []
-    async with colony.http() as http:
-        error = await raised_by(await connect(colony, http, dialect, True), "huge", arrived)
+    async with live.http() as http:
+        error = await raised_by(await connect(live, http, dialect, True), "huge", arrived)
     assert arrived
     assert (receipt_of(error).code, receipt_of(error).trace) == (Code.MASKING_FAILED, "t (1)")
 
 
 @each_dialect
-async def test_an_unknown_task(colony, dialect):
-    async with colony.http() as http:
+async def test_an_unknown_task(live, dialect):
+    async with live.http() as http:
         with pytest.raises(A2AError) as raised:
-            await (await connect(colony, http, dialect)).get_task(GetTaskRequest(id="nope"))
+            await (await connect(live, http, dialect)).get_task(GetTaskRequest(id="nope"))
     assert receipt_of(raised.value).code is Code.TASK_NOT_FOUND
 
 
-async def test_a_refused_card(colony):
-    async with colony.http(domain="assistant") as http:
+async def test_a_refused_card(live):
+    async with live.http(domain="assistant") as http:
         with pytest.raises(A2AError) as raised:
-            await create_client(f"{colony.url}/agents/finance.new", ClientConfig(httpx_client=http))
+            await create_client(f"{live.url}/agents/finance.new", ClientConfig(httpx_client=http))
     assert receipt_of(raised.value).code is Code.DOMAIN_FORBIDDEN
 
 
 @each_dialect
-async def test_an_agents_own_error_is_no_receipt_even_if_it_quotes_one(colony, dialect):
-    async with colony.http() as http:
-        assert receipt_of(await raised_by(await connect(colony, http, dialect), "raise")) is None
+async def test_an_agents_own_error_is_no_receipt_even_if_it_quotes_one(live, dialect):
+    async with live.http() as http:
+        assert receipt_of(await raised_by(await connect(live, http, dialect), "raise")) is None
 
 
-async def test_a_plain_response_gives_the_whole_receipt(colony):
+async def test_a_plain_response_gives_the_whole_receipt(live):
     headers = {"x-request-id": "r-1", "x-ooder-trace": "t-1"}
     message = {"messageId": "m", "role": "user", "parts": [{"kind": "text", "text": "who"}]}
     calls = [
@@ -84,9 +82,9 @@ async def test_a_plain_response_gives_the_whole_receipt(colony):
         for method in ("message/send", "message/stream")
     ]
     envelope = {"messageId": "r-1", "toAgentId": "finance.new", "messageType": "TASK_REQUEST"}
-    async with colony.http(operation="write") as http:
+    async with live.http(operation="write") as http:
         for path, body in [*calls, ("/messages", envelope)]:
-            got = receipt_of(await http.post(colony.url + path, json=body, headers=headers))
+            got = receipt_of(await http.post(live.url + path, json=body, headers=headers))
             assert got == Receipt(Code.OPERATION_DENIED, got.reason, "r-1", "t-1", "u-1", "finance")
 
 

@@ -5,16 +5,16 @@ import httpx2
 import pytest
 
 from colonygate.client import Code, Signer, receipt_of, registered
-from tests.client.colony import SECRET
+from tests.client.live import SECRET
 
 
 def registrar(library=httpx, **options):
     return library.AsyncClient(auth=Signer("chat", SECRET), trust_env=False, **options)
 
 
-async def listed(colony):
-    async with colony.http() as http:
-        return "finance.guest" in (await http.get(f"{colony.url}/agents")).text
+async def listed(live):
+    async with live.http() as http:
+        return "finance.guest" in (await http.get(f"{live.url}/agents")).text
 
 
 class Line(httpx.AsyncHTTPTransport):
@@ -35,35 +35,33 @@ class Line(httpx.AsyncHTTPTransport):
         return response
 
 
-def guest(colony, http, **options):
-    return registered(http, colony.url, "finance.guest", f"{colony.agents_url}/guest/", **options)
+def guest(live, http, **options):
+    return registered(http, live.url, "finance.guest", f"{live.agents_url}/guest/", **options)
 
 
 @pytest.mark.parametrize("library", [httpx, httpx2])
-async def test_an_agent_is_listed_for_the_block_even_one_that_fails(colony, library):
-    assert not await listed(colony)
-    card_url = f"{colony.agents_url}/guest/.well-known/agent-card.json"
+async def test_an_agent_is_listed_for_the_block_even_one_that_fails(live, library):
+    assert not await listed(live)
+    card_url = f"{live.agents_url}/guest/.well-known/agent-card.json"
     async with registrar(library) as http:
         with pytest.raises(ZeroDivisionError):
-            async with guest(
-                colony, http, card_url=card_url, rest_url=f"{colony.agents_url}/guest"
-            ):
-                assert await listed(colony)
+            async with guest(live, http, card_url=card_url, rest_url=f"{live.agents_url}/guest"):
+                assert await listed(live)
                 raise ZeroDivisionError
-    assert not await listed(colony)
+    assert not await listed(live)
 
 
-async def test_the_lease_is_renewed_past_its_end(colony):
+async def test_the_lease_is_renewed_past_its_end(live):
     line = Line()
-    async with registrar(transport=line) as http, guest(colony, http, ttl_seconds=1):
+    async with registrar(transport=line) as http, guest(live, http, ttl_seconds=1):
         assert [await line.answered.get() for _ in range(6)] == [("POST", 200)] * 6
-        assert await listed(colony)
+        assert await listed(live)
 
 
-async def test_a_gateway_that_is_down_is_tried_again_and_logged_once(colony, caplog):
+async def test_a_gateway_that_is_down_is_tried_again_and_logged_once(live, caplog):
     line = Line()
     line.cut = True
-    async with registrar(transport=line) as http, guest(colony, http, ttl_seconds=1):
+    async with registrar(transport=line) as http, guest(live, http, ttl_seconds=1):
         for _ in range(2):
             await line.tried.get()
         line.cut = False
@@ -79,21 +77,21 @@ async def test_a_gateway_that_is_down_is_tried_again_and_logged_once(colony, cap
     assert "could not leave" in caplog.text
 
 
-async def test_a_renewal_on_its_way_cannot_undo_the_leaving(colony):
+async def test_a_renewal_on_its_way_cannot_undo_the_leaving(live):
     line = Line()
-    async with registrar(transport=line) as http, guest(colony, http, ttl_seconds=1):
+    async with registrar(transport=line) as http, guest(live, http, ttl_seconds=1):
         line.delay = 0.2
         for _ in range(2):
             await line.tried.get()
     assert [line.answered.get_nowait()[0] for _ in range(3)] == ["POST", "POST", "DELETE"]
-    assert not await listed(colony)
+    assert not await listed(live)
 
 
 @pytest.mark.parametrize(("agent", "path"), [("hr.guest", "/guest/"), ("finance.new", "/guest/")])
-async def test_a_refusal_stops_the_start(colony, agent, path):
+async def test_a_refusal_stops_the_start(live, agent, path):
     async with registrar() as http:
         with pytest.raises(httpx.HTTPStatusError, match="could not register: DOMAIN_") as raised:
-            async with registered(http, colony.url, agent, colony.agents_url + path):
+            async with registered(http, live.url, agent, live.agents_url + path):
                 pytest.fail("the block ran")
     assert receipt_of(raised.value).code is Code.DOMAIN_FORBIDDEN
 

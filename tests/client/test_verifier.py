@@ -9,7 +9,7 @@ from starlette.routing import Route
 
 from colonygate.client import Code, GatewayVerifier, current_call, receipt_of
 from colonygate.identity.signature import sign
-from tests.client.colony import pem
+from tests.client.live import pem
 
 KEY, OTHER_KEY = Ed25519PrivateKey.generate(), Ed25519PrivateKey.generate()
 URL = "http://ledger.example:9101/"
@@ -48,11 +48,11 @@ async def test_a_signed_call_arrives_whole_however_its_body_was_cut():
     assert response.json() == {"scope": "SELF", "body": "ab"}
 
 
-async def test_a_direct_call_to_a_real_agent_is_refused_whatever_it_claims(colony):
-    url = f"{colony.agents_url}/new/"
+async def test_a_direct_call_to_a_real_agent_is_refused_whatever_it_claims(live):
+    url = f"{live.agents_url}/new/"
     async with httpx.AsyncClient(trust_env=False) as http:
         unsigned = await http.post(url, headers=VOUCHED, json={})
-    async with colony.http(key=colony.key) as http:
+    async with live.http(key=live.key) as http:
         by_a_caller = await http.post(url, json={})
     assert (unsigned.status_code, receipt_of(unsigned).code) == (401, Code.CREDENTIAL_MISSING)
     assert unsigned.headers["www-authenticate"] == 'Signature realm="colonygate"'

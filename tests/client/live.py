@@ -34,7 +34,7 @@ FILES = {
 publicUrl: {gateway}
 audit: audit.jsonl
 signingKey: gateway.key
-limits: {{eventBytes: 65536}}
+limits: {{eventBytes: 1000000}}
 callers:
   chat:
     hmacSecret: {secret}
@@ -104,7 +104,7 @@ class Scripted(AgentExecutor):
             await updater.add_artifact([new_text_part("one ")], "a")
             await updater.add_artifact([new_text_part("two")], "a", append=True, last_chunk=True)
         elif word == "huge":
-            await updater.add_artifact([new_text_part("x" * 100_000)])
+            await updater.add_artifact([new_text_part("x" * 1_100_000)])
         elif word == "file":
             await updater.add_artifact([Part(raw=b"\x1b[2J", filename="a.bin")])
         elif word in ("wait", "record"):
@@ -120,7 +120,7 @@ class Scripted(AgentExecutor):
 
 
 @dataclass
-class Colony:
+class Live:
     folder: Path
     url: str
     agents_url: str
@@ -140,15 +140,15 @@ def pem(key):
     return key.public_bytes(serialization.Encoding.PEM, form)
 
 
-def _agents(colony, gateway_key):
+def _agents(live, gateway_key):
     cards = {
-        "new": card(f"{colony.agents_url}/new/", DIALECTS, ["a", "b", "c", "d", "odd skill"]),
-        "old": card(f"{colony.agents_url}/old/", [("JSONRPC", "0.3")], ["old"], streaming=False),
-        "guest": card(f"{colony.agents_url}/guest/", DIALECTS[:1], ["guest"]),
+        "new": card(f"{live.agents_url}/new/", DIALECTS, ["a", "b", "c", "d", "odd skill"]),
+        "old": card(f"{live.agents_url}/old/", [("JSONRPC", "0.3")], ["old"], streaming=False),
+        "guest": card(f"{live.agents_url}/guest/", DIALECTS[:1], ["guest"]),
     }
     mounts, handlers = [], []
     for name, described in cards.items():
-        handler = DefaultRequestHandler(colony.agent, InMemoryTaskStore(), described)
+        handler = DefaultRequestHandler(live.agent, InMemoryTaskStore(), described)
         app = Starlette(
             routes=[
                 *create_agent_card_routes(described),
@@ -157,7 +157,7 @@ def _agents(colony, gateway_key):
             ]
         )
         if name != "guest":
-            app.add_middleware(GatewayVerifier, public_key=gateway_key, url=colony.agents_url)
+            app.add_middleware(GatewayVerifier, public_key=gateway_key, url=live.agents_url)
         handlers.append(handler)
         mounts.append(Mount(f"/{name}", app))
 
@@ -186,21 +186,19 @@ def serving(app, listener):
 
 
 @pytest.fixture(scope="module")
-def colony(tmp_path_factory):
+def live(tmp_path_factory):
     folder, gateway_key = tmp_path_factory.mktemp("policy"), Ed25519PrivateKey.generate()
     front, back = (socket.create_server(("127.0.0.1", 0)) for _ in range(2))
-    colony = Colony(
-        folder, *(f"http://127.0.0.1:{each.getsockname()[1]}" for each in (front, back))
-    )
-    values = {"gateway": colony.url, "agents": colony.agents_url, "secret": SECRET}
+    live = Live(folder, *(f"http://127.0.0.1:{each.getsockname()[1]}" for each in (front, back)))
+    values = {"gateway": live.url, "agents": live.agents_url, "secret": SECRET}
     for name, text in FILES.items():
         token = hashlib.sha256(TOKEN.encode()).hexdigest()
         (folder / name).write_text(text.format(token=token, **values))
     (folder / "gateway.key").write_bytes(pem(gateway_key))
-    (folder / "chat.pub").write_bytes(pem(colony.key.public_key()))
+    (folder / "chat.pub").write_bytes(pem(live.key.public_key()))
     with (
-        serving(_agents(colony, gateway_key.public_key()), back),
+        serving(_agents(live, gateway_key.public_key()), back),
         serving(colonygate.create_app(folder), front),
     ):
-        yield colony
-        colony.agent.released.set()
+        yield live
+        live.agent.released.set()
