@@ -1,4 +1,10 @@
+import os
+
+import pytest
 from hypothesis import HealthCheck, settings
+
+# The SDK's own tracing is deprecated, and warns as it is imported unless it is off.
+os.environ["OTEL_INSTRUMENTATION_A2A_SDK_ENABLED"] = "false"
 
 settings.register_profile(
     "seeded",
@@ -8,3 +14,12 @@ settings.register_profile(
     suppress_health_check=list(HealthCheck),
 )
 settings.load_profile("seeded")
+
+
+@pytest.fixture
+async def colony(tmp_path):
+    from tests.rig.colony import Colony
+
+    colony = Colony(tmp_path / "colony")
+    yield colony
+    await colony.close()

@@ -55,7 +55,7 @@ class Call:
         # The caller's tenant is unauthenticated. REST has it in the path, and 0.3 has none.
         wanted = None if self.dialect.rest or self.dialect.legacy else tenant
         params = {} if self.params is None else self.params
-        if changed or (params.get("tenant") or None) != wanted or self.options.get("tenant"):
+        if changed or (self.options.get("tenant") or None) != wanted:
             params.pop("tenant", None)
             if wanted:
                 params["tenant"] = wanted

@@ -54,6 +54,7 @@ def rewrite(
     card: dict[str, Any],
     *,
     url: str,
+    rest_url: str | None,
     rest_known: bool,
     schemes: Collection[str],
     offers: Callable[[str], bool],
@@ -64,14 +65,14 @@ def rewrite(
     `rest_known` says that the roster has a restUrl. Without one REST calls go to the agent's
     JSON-RPC address, so REST is offered only if the card puts both in one place.
     """
-    interfaces = _interfaces(card)
+    interfaces, ours = _interfaces(card), {"JSONRPC": url, "HTTP+JSON": rest_url}
     rpc_urls = {at.rstrip("/") for at, binding, _ in interfaces if binding == "JSONRPC"}
     offered: dict[tuple[str, str], None] = {}
     for at, binding, version in interfaces:
         reachable = binding == "JSONRPC" or (
             binding == "HTTP+JSON" and (rest_known or not rpc_urls or at.rstrip("/") in rpc_urls)
         )
-        if reachable and (known := _VERSION.fullmatch(version)):
+        if reachable and ours[binding] and (known := _VERSION.fullmatch(version)):
             offered[binding, known[1]] = None
     if not offered:
         raise ValueError("the card offers no binding and version that the gateway polices")
@@ -84,14 +85,14 @@ def rewrite(
     if card.get("supportsAuthenticatedExtendedCard") is True:
         out["supportsAuthenticatedExtendedCard"] = out["capabilities"]["extendedAgentCard"] = True
     out["supportedInterfaces"] = [
-        {"url": url, "protocolBinding": binding, "protocolVersion": version}
+        {"url": ours[binding], "protocolBinding": binding, "protocolVersion": version}
         for binding, version in offered
     ]
     out["securitySchemes"] = {name: _SCHEMES[name] for name in schemes}
     out["securityRequirements"] = [{"schemes": {name: {}}} for name in schemes]
     if legacy := [binding for binding, version in offered if version == "0.3"]:
-        out.update(url=url, preferredTransport=legacy[0], protocolVersion="0.3.0")
-        out["additionalInterfaces"] = [{"url": url, "transport": binding} for binding in legacy]
+        out.update(url=ours[legacy[0]], preferredTransport=legacy[0], protocolVersion="0.3.0")
+        out["additionalInterfaces"] = [{"url": ours[name], "transport": name} for name in legacy]
         out["security"] = [{name: []} for name in schemes]
     return out
 

@@ -31,6 +31,11 @@ class Reply(NamedTuple):
     status: int
     failed: bool
     value: Any
+    size: int
+
+    @property
+    def shown_status(self) -> int:
+        return self.status if self.failed and 400 <= self.status < 600 else 200
 
     def says_task_not_found(self, dialect: Dialect) -> bool:
         if dialect.rest:
@@ -42,9 +47,7 @@ class Reply(NamedTuple):
         if not self.failed:
             return False
         if dialect.rest:
-            return self.status in (404, 405) or b"VERSION_NOT_SUPPORTED" in jsontext.encode(
-                self.value
-            )
+            return b"VERSION_NOT_SUPPORTED" in jsontext.encode(self.value)
         return self.value.get("code") in (METHOD_NOT_FOUND, VERSION_NOT_SUPPORTED)
 
 
@@ -70,18 +73,18 @@ def decode_reply(body: bytes, max_depth: int) -> Any:
 
 def read_reply(dialect: Dialect, status: int, body: bytes, max_depth: int) -> Reply:
     if dialect.rest and not body and status in (200, 204):
-        return Reply(200, False, {})
+        return Reply(200, False, {}, 0)
     document = decode_reply(body, max_depth)
     if type(document) is not dict:
         raise not_understood("it is not a JSON object")
     if dialect.rest:
-        return Reply(status, status >= 400 or "error" in document, document)
+        return Reply(status, status >= 400 or "error" in document, document, len(body))
     error = document.get("error")
     if type(error) is dict and document.get("result") is None:
-        return Reply(status, True, error)
+        return Reply(status, True, error, len(body))
     if error is not None or "result" not in document or status >= 400:
         raise not_understood("it is not a JSON-RPC response")
-    return Reply(status, False, document["result"])
+    return Reply(status, False, document["result"], len(body))
 
 
 def state_named(name: Any) -> str | None:

@@ -1,0 +1,29 @@
+"""`colonygate serve`."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+
+def serve(
+    directory: Annotated[Path, typer.Argument(metavar="DIR", help="The configuration folder.")],
+    workers: Annotated[int, typer.Option(min=1, max=256, help="Processes that take calls.")] = 1,
+) -> None:
+    """Run the gateway as a reverse proxy."""
+    import uvloop
+
+    from colonygate.config.load import load
+    from colonygate.config.problems import ConfigError
+    from colonygate.gateway import server
+    from colonygate.gateway.listener import prepare_process
+
+    try:
+        snapshot = load(directory)
+        for warning in snapshot.warnings:
+            typer.echo(str(warning), err=True)
+        prepare_process()
+        uvloop.run(server.serve(snapshot, workers))
+    except (ConfigError, server.CannotStart) as error:
+        typer.echo(str(error), err=True)
+        raise typer.Exit(1) from None

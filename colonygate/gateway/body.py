@@ -1,0 +1,55 @@
+"""An agent's reply as plain bytes, never inflated by more than a step at a time."""
+
+import asyncio
+import zlib
+
+from colonygate.gateway.transport import Response
+from colonygate.protocol.replies import not_understood
+
+_STEP = 2**16
+
+
+class Body:
+    __slots__ = ("_inflater", "_response")
+
+    def __init__(self, response: Response) -> None:
+        self._response = response
+        encoding = response.headers.get("content-encoding", "").strip().lower()
+        if encoding in ("gzip", "x-gzip", "deflate"):
+            # Adding 32 takes a gzip or a zlib header.
+            self._inflater: zlib._Decompress | None = zlib.decompressobj(zlib.MAX_WBITS + 32)
+        elif encoding in ("", "identity"):
+            self._inflater = None
+        else:
+            raise not_understood("its content encoding is unknown")
+
+    async def read(self) -> bytes:
+        """The next bytes, or none at the end. Cancelling it loses nothing."""
+        inflater = self._inflater
+        if inflater is None:
+            return await self._response.read()
+        # Inflating what has arrived already would otherwise never give way to other calls.
+        await asyncio.sleep(0)
+        packed = inflater.unconsumed_tail
+        while True:
+            try:
+                plain = inflater.decompress(packed, _STEP)
+            except zlib.error:
+                raise not_understood("its compression is broken") from None
+            if inflater.unused_data:
+                raise not_understood("bytes follow its compressed body")
+            if plain:
+                return plain
+            packed = await self._response.read()
+            if not packed and inflater.eof:
+                return b""
+            if not packed:
+                raise not_understood("its compressed body is cut short")
+
+    async def whole(self, limit: int) -> bytes:
+        body = bytearray()
+        while chunk := await self.read():
+            body += chunk
+            if len(body) > limit:
+                raise not_understood(f"it is over the limit of {limit} bytes")
+        return bytes(body)

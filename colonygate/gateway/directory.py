@@ -1,0 +1,232 @@
+"""Keeps the roster live: leases from the store, and cards and health from probes."""
+
+import asyncio
+import contextlib
+import time
+from collections.abc import Iterable
+from dataclasses import dataclass
+from typing import Any
+from weakref import WeakKeyDictionary
+
+import msgspec
+
+from colonygate.config.settings import RosterEntry
+from colonygate.gateway.body import Body
+from colonygate.gateway.guarded import guarded
+from colonygate.gateway.regime import Regime
+from colonygate.gateway.trail import as_refusal
+from colonygate.gateway.upstream import Upstream, card_addresses
+from colonygate.protocol import jsontext
+from colonygate.protocol.receipt import Code, Refusal
+from colonygate.protocol.replies import decode_reply, not_understood
+from colonygate.roster.lease import Lease, Registration, permit
+from colonygate.roster.replica import Replica, read_profile
+from colonygate.roster.roster import Roster
+from colonygate.store.interface import Entry, Store
+
+MAX_LEASES = 10_000
+_GROUP = "roster"
+_TICK = 0.5
+_PATIENCE = 1.0
+_PROBES_AT_ONCE = 64
+_NEVER = float("-inf")
+_decode = msgspec.json.Decoder(Lease).decode
+
+
+@dataclass(slots=True)
+class _Probing:
+    """`pause` grows while a replica gives no card."""
+
+    ended: float = _NEVER
+    pause: float = _TICK / 2
+    task: asyncio.Task[dict[str, Any] | Refusal] | None = None
+
+
+class Directory:
+    """With `only`, the roster is that one agent, whatever the configuration lists."""
+
+    def __init__(
+        self, store: Store, upstream: Upstream, regime: Regime, only: RosterEntry | None
+    ) -> None:
+        self._store, self._upstream, self._only = store, upstream, only
+        self.roster = Roster()
+        self._leases: list[Lease] = []
+        self._registered: list[RosterEntry] = []
+        self._leases_read = _NEVER
+        self._probing: WeakKeyDictionary[Replica, _Probing] = WeakKeyDictionary()
+        self._running: set[asyncio.Task[Any]] = set()
+        self.adopt(regime)
+
+    def adopt(self, regime: Regime) -> None:
+        self._regime = regime
+        self._rebuild(self._in_force())
+
+    async def replicas(self, agent: str) -> list[Replica]:
+        """An agent that is unknown here may just have registered with another worker."""
+        if agent not in self.roster.agents:
+            await self.catch_up()
+        return self.roster.agents.get(agent, [])
+
+    async def catch_up(self) -> None:
+        if self._regime.takes_registrations and time.monotonic() - self._leases_read > _TICK / 5:
+            await self._read_leases()
+
+    async def register(self, registration: Registration, credential: str) -> None:
+        ttl = registration.ttl_seconds
+        lease = jsontext.encode(Lease(registration, credential, time.time() + ttl))
+        entry = Entry(_key(registration), lease, ttl, _GROUP)
+        if await self._store.get(entry.key) is not None:
+            await self._store.put(entry)
+            return
+        if not await self._store.admit(entry, MAX_LEASES):
+            raise Refusal(Code.TOO_LARGE, f"the roster holds {MAX_LEASES} registrations already")
+        await self._read_leases()
+        # An agent that registers while it starts may hold our probe until it has its answer.
+        with contextlib.suppress(TimeoutError):
+            async with asyncio.timeout(_TICK):
+                await self.learn(self.roster.agents.get(registration.id, ()))
+
+    async def leased_addresses(self, agent: str) -> list[str]:
+        await self._read_leases()
+        return [lease.registration.url for lease in self._leases if lease.registration.id == agent]
+
+    async def leave(self, registration: Registration) -> None:
+        await self._store.delete(_key(registration))
+        await self._read_leases()
+
+    async def card(self, replica: Replica) -> dict[str, Any]:
+        """The card as the agent serves it now. Callers who ask together share one fetch."""
+        card = await asyncio.shield(self._probe(replica))
+        if isinstance(card, Refusal):
+            raise Refusal(card.code, card.reason, detail=card.detail)
+        return card
+
+    async def learn(self, replicas: Iterable[Replica]) -> None:
+        """Waits for the cards that have not been seen, unless they were asked for just now."""
+        since = time.monotonic() - _TICK / 2
+        due = [one for one in replicas if one.profile is None and self._state(one).ended < since]
+        for start in range(0, len(due), _PROBES_AT_ONCE):
+            await asyncio.wait(list(map(self._probe, due[start : start + _PROBES_AT_ONCE])))
+
+    async def learn_all(self, again: bool) -> None:
+        """Asks for the cards never asked for, or `again` for all that are missing.
+
+        One agent that hangs must not hold up calls to the others, so the wait is short.
+        """
+        replicas = self.roster.undescribed()
+        if not again:
+            replicas = [one for one in replicas if self._state(one).ended == _NEVER]
+        if replicas:
+            with contextlib.suppress(TimeoutError):
+                async with asyncio.timeout(_PATIENCE):
+                    await self.learn(replicas)
+
+    async def keep_fresh(self) -> None:
+        while True:
+            self._start_probes()
+            await asyncio.sleep(_TICK)
+            if self._regime.takes_registrations:
+                try:
+                    await self._read_leases()
+                except Refusal:
+                    self._expire()
+
+    async def close(self) -> None:
+        for task in self._running:
+            task.cancel()
+        await asyncio.gather(*self._running, return_exceptions=True)
+
+    async def _read_leases(self) -> None:
+        self._leases_read = time.monotonic()
+        stored = await self._store.members(_GROUP)
+        self._leases = [_decode(stored[key]) for key in sorted(stored)]
+        self._expire()
+
+    def _expire(self) -> None:
+        if (registered := self._in_force()) != self._registered:
+            self._rebuild(registered)
+
+    def _rebuild(self, registered: list[RosterEntry]) -> None:
+        self._registered = registered
+        listed, only = self._regime.snapshot.roster.agents, self._only
+        if only is None:
+            self.roster.update(listed, registered)
+            return
+        for entry in listed:
+            if entry.id == only.id:
+                said = {"geography": entry.geography, "public_card": entry.public_card}
+                only = only.model_copy(update=said)
+                break
+        self.roster.update([only], ())
+
+    def _in_force(self) -> list[RosterEntry]:
+        """A lease counts only while the configuration would grant it again."""
+        regime, now, entries = self._regime, time.time(), []
+        for lease in self._leases:
+            with contextlib.suppress(Refusal):
+                permit(lease.registration, lease.credential, regime.snapshot, regime.listed)
+                if lease.expires > now:
+                    entries.append(lease.entry())
+        return entries
+
+    def _start_probes(self) -> None:
+        """With probes off, a replica that a call found down is still asked until it is back."""
+        every, now, due = self._regime.settings.probe_seconds, time.monotonic(), []
+        for replica in self.roster:
+            state = self._state(replica)
+            if not replica.healthy or (every and replica.profile is None):
+                gap = min(state.pause, every or state.pause)
+            elif every:
+                gap = every
+            else:
+                continue
+            if state.task is None and now - state.ended >= gap:
+                due.append((state.ended, replica))
+        due.sort(key=lambda pair: pair[0])
+        for _, replica in due[: max(0, _PROBES_AT_ONCE - len(self._running))]:
+            self._probe(replica)
+
+    def _state(self, replica: Replica) -> _Probing:
+        return self._probing.setdefault(replica, _Probing())
+
+    def _probe(self, replica: Replica) -> asyncio.Task[dict[str, Any] | Refusal]:
+        state = self._state(replica)
+        if state.task is None:
+            state.task = asyncio.create_task(self._examine(replica, state))
+            self._running.add(state.task)
+            state.task.add_done_callback(self._running.discard)
+        return state.task
+
+    async def _examine(self, replica: Replica, state: _Probing) -> dict[str, Any] | Refusal:
+        regime, entry = self._regime, replica.entry
+        state.pause = min(state.pause * 2, 10)
+        try:
+            async with asyncio.timeout(regime.limits.connect_seconds * 2):
+                card = await self._fetch(regime, replica)
+            shown_as = f"{regime.settings.public_url}/agents/{entry.id}"
+            self.roster.describe(replica, await guarded(0, read_profile, card, entry, shown_as))
+        except TimeoutError:
+            replica.failed()
+            return Refusal(Code.UPSTREAM_TIMEOUT, "the agent's card did not arrive in time")
+        except Exception as error:
+            return as_refusal(error).with_traceback(None)
+        finally:
+            state.task, state.ended = None, time.monotonic()
+        state.pause = _TICK / 2
+        return card
+
+    async def _fetch(self, regime: Regime, replica: Replica) -> dict[str, Any]:
+        for url in card_addresses(replica.entry):
+            with contextlib.closing(await self._upstream.card(regime, replica, url)) as response:
+                if response.status != 200:
+                    continue
+                body = await Body(response).whole(regime.limits.reply_bytes)
+            card = await guarded(len(body), decode_reply, body, regime.limits.nesting)
+            if type(card) is not dict:
+                raise not_understood("its card is not a JSON object")
+            return card
+        raise Refusal(Code.UPSTREAM_UNAVAILABLE, "the agent serves no card where one is expected")
+
+
+def _key(registration: Registration) -> str:
+    return f"lease:{registration.id}:{registration.url}"

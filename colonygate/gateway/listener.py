@@ -1,0 +1,137 @@
+"""uvicorn, set up as the gateway needs it."""
+
+import asyncio
+import contextlib
+import gc
+import logging
+import math
+import resource
+import socket
+import sys
+from collections.abc import Generator
+
+import uvicorn
+from starlette.types import ASGIApp
+from uvicorn.protocols.http.httptools_impl import HttpToolsProtocol
+
+from colonygate.config.settings import ListenerTls, address
+from colonygate.protocol import jsontext
+from colonygate.protocol.receipt import Code, Receipt
+
+MAX_HEAD_BYTES = 64 * 1024
+HEAD_SECONDS = 30
+# Above the 60 s for which load balancers commonly keep an idle connection.
+_IDLE_SECONDS = 75
+_BACKLOG = 4096
+
+
+class _BoundedHttp(HttpToolsProtocol):
+    """uvicorn's parser takes a request's head at any size and any pace. This one does not."""
+
+    _unparsed = 0
+    _deadline: asyncio.TimerHandle | None = None
+
+    def connection_made(self, transport: asyncio.Transport) -> None:  # type: ignore[override]
+        super().connection_made(transport)
+        self._deadline = self.loop.call_later(HEAD_SECONDS, transport.close)
+
+    def connection_lost(self, exc: Exception | None) -> None:
+        self._progress()
+        super().connection_lost(exc)
+
+    def data_received(self, data: bytes) -> None:
+        self._unparsed += len(data)
+        super().data_received(data)
+        if self._unparsed > MAX_HEAD_BYTES:
+            self._refuse_head()
+        elif self._unparsed and self._deadline is None:
+            self._deadline = self.loop.call_later(HEAD_SECONDS, self.transport.close)
+
+    def on_headers_complete(self) -> None:
+        self._progress()
+        super().on_headers_complete()
+        # uvicorn would add a chunked body's trailers to the request's headers.
+        self.headers = []
+
+    def on_body(self, body: bytes) -> None:
+        self._progress()
+        super().on_body(body)
+
+    def on_message_complete(self) -> None:
+        self._progress()
+        super().on_message_complete()
+
+    def _progress(self) -> None:
+        self._unparsed = 0
+        if self._deadline is not None:
+            self._deadline.cancel()
+            self._deadline = None
+
+    def _refuse_head(self) -> None:
+        receipt = Receipt(Code.TOO_LARGE, f"the headers are over {MAX_HEAD_BYTES} bytes")
+        body = jsontext.encode(receipt.to_json())
+        self.transport.write(
+            b"HTTP/1.1 431 Request Header Fields Too Large\r\nconnection: close\r\n"
+            b"x-ooder-denied: TOO_LARGE\r\ncontent-type: application/json\r\n"
+            b"content-length: %d\r\n\r\n%b" % (len(body), body)
+        )
+        self.transport.close()
+
+
+class Listener(uvicorn.Server):
+    """Signals are left to whoever runs it."""
+
+    def __init__(self, app: ASGIApp, tls: ListenerTls | None = None) -> None:
+        config = uvicorn.Config(
+            app,
+            http=_BoundedHttp,
+            ws="none",
+            lifespan="off",
+            interface="asgi3",
+            log_config=None,
+            access_log=False,
+            # trustedPeers is about the socket's peer, which no header may change.
+            proxy_headers=False,
+            server_header=False,
+            backlog=_BACKLOG,
+            timeout_keep_alive=_IDLE_SECONDS,
+            ssl_certfile=tls.cert if tls else None,
+            ssl_keyfile=tls.key if tls else None,
+        )
+        config.load()
+        super().__init__(config)
+
+    @contextlib.contextmanager
+    def capture_signals(self) -> Generator[None, None, None]:
+        yield
+
+    def drain(self, seconds: float) -> None:
+        self.config.timeout_graceful_shutdown = math.ceil(seconds)
+        self.should_exit = True
+
+    async def run_on(self, listening: socket.socket) -> None:
+        await self.serve([listening])
+        # Calls that outlasted the drain were cancelled, and have yet to send their receipts.
+        if cut_short := set(self.server_state.tasks):
+            await asyncio.wait(cut_short, timeout=2)
+
+
+def bind(listen: str) -> socket.socket:
+    host, port = address(listen)
+    family = socket.AF_INET6 if ":" in host else socket.AF_INET
+    return socket.create_server((host, port), family=family, backlog=_BACKLOG)
+
+
+def prepare_process() -> None:
+    """For a process that is the gateway and nothing else."""
+    logging.basicConfig(format="%(asctime)s %(levelname)s %(message)s", stream=sys.stderr)
+    logging.getLogger("colonygate").setLevel(logging.INFO)
+    # Each stream takes two descriptors.
+    _, most = resource.getrlimit(resource.RLIMIT_NOFILE)
+    with contextlib.suppress(ValueError, OSError):
+        resource.setrlimit(resource.RLIMIT_NOFILE, (most, most))
+    # A thread that masks a large reply hands the interpreter back to the loop this often.
+    sys.setswitchinterval(0.001)
+    # Decoded JSON has no cycles, so frequent collections find nothing.
+    gc.freeze()
+    gc.set_threshold(50_000, 10, 10)

@@ -1,0 +1,65 @@
+"""Residency and ranking, applied to a call: for a named agent's replicas and for a skill's."""
+
+from collections.abc import Sequence
+
+from colonygate.gateway.directory import Directory
+from colonygate.gateway.passage import Visit
+from colonygate.protocol.routing import ANYWHERE, Routing
+from colonygate.roster.choice import Choice, choose
+from colonygate.roster.replica import Replica
+
+
+async def place(
+    directory: Directory,
+    visit: Visit,
+    replicas: list[Replica],
+    routing: Routing,
+    count: bool = True,
+) -> list[Replica]:
+    """The replicas that may take the call, the best first. Those that seem down come last.
+
+    `count` is False where the first one is not about to be given the call.
+    """
+    if len(replicas) == 1 and routing is ANYWHERE and not _bound(visit, replicas[0]):
+        return replicas
+    choice = await weigh(directory, visit, replicas, routing)
+    if not choice.ranked:
+        raise choice.refusal()
+    if count and len(choice.ranked) > 1:
+        for replica in choice.ranked:
+            replica.considered(chosen=replica is choice.ranked[0])
+    return choice.ranked
+
+
+async def weigh(
+    directory: Directory, visit: Visit, replicas: Sequence[Replica], routing: Routing
+) -> Choice:
+    """A card is waited for only where a requirement cannot be judged without it."""
+    regime, identity = visit.regime, visit.identity
+    asked = routing.required or routing.excluded
+    await directory.learn(
+        replica
+        for replica in replicas
+        if replica.geography is None
+        and (asked or any(regime.policy.residency(replica.entry.id)[:2]))
+    )
+    region = regime.caller(identity).region
+    choice = choose(replicas, routing, regime.policy, region, identity.claims.caller)
+    if routing is not ANYWHERE or choice.eliminated or visit.trail.routing is not None:
+        stated = {
+            "requiredResidency": routing.required,
+            "excludedJurisdictions": routing.excluded,
+            "preferredJurisdictions": routing.preferred,
+            "dataClassification": routing.classification,
+            "originRegion": routing.origin,
+        }
+        needs = {name: value for name, value in stated.items() if value}
+        visit.trail.routing = (visit.trail.routing or {}) | needs | choice.to_json()
+    return choice
+
+
+def _bound(visit: Visit, replica: Replica) -> bool:
+    residency = visit.regime.policy.residency(replica.entry.id)
+    return bool(
+        residency.required or residency.excluded or visit.regime.caller(visit.identity).region
+    )

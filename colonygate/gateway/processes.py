@@ -1,0 +1,144 @@
+"""Workers in processes of their own. Run as a module, this is one.
+
+The supervisor sends each the bytes that it loaded itself, so all hold the same configuration even
+if the files have changed since. A worker whose supervisor has gone drains and exits.
+"""
+
+import asyncio
+import contextlib
+import pickle
+import signal
+import socket
+import sys
+from typing import Any
+
+import uvloop
+
+from colonygate.config.load import Snapshot, load
+from colonygate.gateway.hub import Hub
+from colonygate.gateway.listener import prepare_process
+from colonygate.gateway.report import Report
+from colonygate.gateway.trail import log
+from colonygate.gateway.transport import HttpTransport
+from colonygate.gateway.worker import Worker
+
+
+class _Line:
+    """One end of a socket pair that no other process holds, which is why pickle may be used."""
+
+    def __init__(self, reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
+        self._reader, self._writer = reader, writer
+
+    def send(self, message: Any) -> None:
+        data = pickle.dumps(message)
+        if self._writer.is_closing():
+            raise ConnectionResetError
+        self._writer.write(len(data).to_bytes(8) + data)
+
+    async def receive(self) -> Any:
+        try:
+            size = int.from_bytes(await self._reader.readexactly(8))
+            return pickle.loads(await self._reader.readexactly(size))
+        except asyncio.IncompleteReadError:
+            raise ConnectionResetError from None
+
+    def close(self) -> None:
+        self._writer.close()
+
+
+class _Remote:
+    def __init__(self, line: _Line) -> None:
+        self._line = line
+        self._turn = asyncio.Lock()
+
+    async def adopt(self, snapshot: Snapshot) -> None:
+        await self._ask("adopt", snapshot.directory, snapshot.sources)
+
+    async def report(self, after: int) -> Report:
+        report: Report = await self._ask("report", after)
+        return report
+
+    async def problem(self) -> str | None:
+        problem: str | None = await self._ask("problem")
+        return problem
+
+    async def _ask(self, *request: Any) -> Any:
+        """A request is seen through even if its asker gives up, so that answers stay in step."""
+
+        async def exchange() -> Any:
+            async with self._turn:
+                try:
+                    self._line.send(request)
+                    return await self._line.receive()
+                except ConnectionError as error:
+                    return error
+
+        answer = await asyncio.shield(exchange())
+        if isinstance(answer, ConnectionError):
+            raise answer
+        return answer
+
+
+async def keep_running(hub: Hub, listening: socket.socket, stop: asyncio.Event) -> None:
+    while not stop.is_set():
+        status = await _run(hub, listening, stop)
+        if not stop.is_set():
+            log.error("a worker ended with status %s, and another takes its place", status)
+            await asyncio.sleep(0.2)
+
+
+async def _run(hub: Hub, listening: socket.socket, stop: asyncio.Event) -> int:
+    ours, theirs = socket.socketpair()
+    with theirs:
+        passed = (theirs.fileno(), listening.fileno())
+        command = (sys.executable, "-P", "-m", __name__, *map(str, passed))
+        process = await asyncio.create_subprocess_exec(*command, pass_fds=passed)
+    line = _Line(*await asyncio.open_connection(sock=ours))
+    line.send((hub.snapshot.directory, hub.snapshot.sources))
+    remote = _Remote(line)
+    hub.join(remote)
+    ending, stopping = asyncio.create_task(process.wait()), asyncio.create_task(stop.wait())
+    await asyncio.wait((ending, stopping), return_when=asyncio.FIRST_COMPLETED)
+    stopping.cancel()
+    if not ending.done():
+        with contextlib.suppress(ProcessLookupError):
+            process.terminate()
+    status = await ending
+    hub.retire(remote)
+    line.close()
+    return status
+
+
+async def _work(control: socket.socket, listening: socket.socket) -> None:
+    stop = asyncio.Event()
+    asyncio.get_running_loop().add_signal_handler(signal.SIGTERM, stop.set)
+    line = _Line(*await asyncio.open_connection(sock=control))
+    directory, sources = await line.receive()
+    worker = Worker(load(directory, sources=sources), HttpTransport())
+
+    async def obey() -> None:
+        try:
+            while True:
+                name, *arguments = await line.receive()
+                if name == "adopt":
+                    directory, sources = arguments
+                    arguments = [await asyncio.to_thread(load, directory, sources=sources)]
+                line.send(await getattr(worker, name)(*arguments))
+        except ConnectionError:
+            pass
+        finally:
+            # A worker that could not take a new configuration must not go on under the old one.
+            stop.set()
+
+    obeying = asyncio.create_task(obey())
+    await worker.serve(listening, stop)
+    obeying.cancel()
+    line.close()
+
+
+if __name__ == "__main__":
+    # A terminal sends these to the whole group, and they are the supervisor's to act on.
+    signal.signal(signal.SIGINT, signal.SIG_IGN)
+    signal.signal(signal.SIGHUP, signal.SIG_IGN)
+    prepare_process()
+    uvloop.run(_work(*(socket.socket(fileno=int(number)) for number in sys.argv[1:])))

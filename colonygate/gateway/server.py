@@ -1,0 +1,79 @@
+"""`colonygate serve`: the listener, the admin port, the workers, and the signals."""
+
+import asyncio
+import signal
+import socket
+
+from colonygate.config.load import Snapshot
+from colonygate.gateway.admin import admin_app
+from colonygate.gateway.hub import Hub
+from colonygate.gateway.listener import Listener, bind
+from colonygate.gateway.processes import keep_running
+from colonygate.gateway.regime import agent_tls
+from colonygate.gateway.trail import log
+from colonygate.gateway.transport import HttpTransport
+from colonygate.gateway.worker import Worker
+from colonygate.protocol.receipt import Refusal
+from colonygate.store.backends import open_store
+from colonygate.store.interface import NewerFormat
+
+
+class CannotStart(Exception):
+    """The message says why."""
+
+
+async def serve(snapshot: Snapshot, workers: int) -> None:
+    settings, hub, stop = snapshot.settings, Hub(snapshot), asyncio.Event()
+    await _check(snapshot)
+    with _bound(settings.listen) as listening, _bound(settings.admin.listen) as admin_socket:
+        loop = asyncio.get_running_loop()
+        loop.add_signal_handler(signal.SIGHUP, hub.ask_for_reload)
+        for number in (signal.SIGTERM, signal.SIGINT):
+            loop.add_signal_handler(number, stop.set)
+        admin = Listener(admin_app(hub))
+        async with asyncio.TaskGroup() as group:
+            run = _run_here if workers == 1 else keep_running
+            serving = [group.create_task(run(hub, listening, stop)) for _ in range(workers)]
+            watching = group.create_task(hub.keep_current())
+            group.create_task(admin.run_on(admin_socket))
+            log.info("serving %s, with admin on %s", settings.public_url, settings.admin.listen)
+            await stop.wait()
+            log.info("stopping: calls under way may finish")
+            hub.closing = True
+            if workers > 1:
+                listening.close()
+            await asyncio.wait(serving)
+            watching.cancel()
+            admin.drain(2)
+
+
+async def _run_here(hub: Hub, listening: socket.socket, stop: asyncio.Event) -> None:
+    worker = Worker(hub.snapshot, HttpTransport())
+    hub.join(worker)
+    await worker.serve(listening, stop)
+
+
+async def _check(snapshot: Snapshot) -> None:
+    """A store that is down does not stop the start: calls are refused until it is back."""
+    settings = snapshot.settings
+    try:
+        agent_tls(settings)
+        Listener(admin_app(Hub(snapshot)), settings.tls)
+    except OSError as error:
+        raise CannotStart(f"a certificate or key cannot be used: {error}") from None
+    store = open_store(settings.store)
+    try:
+        await store.check()
+    except NewerFormat as error:
+        raise CannotStart(str(error)) from None
+    except Refusal as refusal:
+        log.error("the store is unavailable, so calls are refused: %s", refusal.detail)
+    finally:
+        await store.close()
+
+
+def _bound(listen: str) -> socket.socket:
+    try:
+        return bind(listen)
+    except OSError as error:
+        raise CannotStart(f"cannot listen on {listen}: {error.strerror}") from None

@@ -1,0 +1,102 @@
+"""Which replicas may take a call, and in what order. Residency filters; it is never traded off."""
+
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+from colonygate.config.settings import Geography
+from colonygate.policy.decision import Policy
+from colonygate.protocol.receipt import Code, Refusal
+from colonygate.protocol.routing import Routing
+from colonygate.roster.replica import Replica
+
+_UNDECLARED = Geography()
+
+
+@dataclass(frozen=True, slots=True)
+class Choice:
+    """`ranked` has the best first and the unhealthy last. `rules` are the domains' own."""
+
+    ranked: list[Replica]
+    scores: dict[str, float]
+    eliminated: dict[str, str]
+    rules: tuple[str, ...]
+
+    def refusal(self) -> Refusal:
+        reasons = "; ".join(f"{agent}: {reason}" for agent, reason in self.eliminated.items())
+        return Refusal(
+            Code.RESIDENCY_DENIED, f"no agent may hold this data ({reasons})", rules=self.rules
+        )
+
+    def to_json(self) -> dict[str, Any]:
+        return {"scores": self.scores, "eliminated": self.eliminated}
+
+
+def choose(
+    replicas: Iterable[Replica],
+    routing: Routing,
+    policy: Policy,
+    region: str | None,
+    own_domain: str | None,
+) -> Choice:
+    """`region` is that of the caller's credential."""
+    kept: list[tuple[tuple[bool, float, bool, float], Replica]] = []
+    scores: dict[str, float] = {}
+    eliminated: dict[str, str] = {}
+    rules: dict[str, None] = {}
+    for replica in replicas:
+        agent, place = replica.entry.id, replica.geography or _UNDECLARED
+        residency = policy.residency(agent)
+        needs = replace(
+            routing,
+            required=(*routing.required, *residency.required),
+            excluded=(*routing.excluded, *residency.excluded),
+        )
+        if reason := objection(place, needs, region):
+            eliminated.setdefault(agent, reason)
+            rules.update(dict.fromkeys(residency.rules))
+            continue
+        points = score(place, routing)
+        scores[agent] = max(points, scores.get(agent, 0))
+        foreign = policy.domain_of(agent) != own_domain
+        kept.append(((not replica.healthy, -points, foreign, replica.expected_latency), replica))
+    kept.sort(key=lambda ranked: ranked[0])
+    eliminated = {agent: reason for agent, reason in eliminated.items() if agent not in scores}
+    return Choice([replica for _, replica in kept], scores, eliminated, tuple(rules))
+
+
+def objection(place: Geography, needs: Routing, region: str | None) -> str | None:
+    regions = place.data_residency_regions
+    if missing := [name for name in needs.required if not _among(regions)(name)]:
+        held = f"keeps data in {', '.join(regions)}" if regions else "declares no regions"
+        return f"it {held}, and {', '.join(missing)} is required"
+    if needs.excluded and not place.jurisdiction:
+        return "it declares no jurisdiction, and some are excluded"
+    if place.jurisdiction and _among(needs.excluded)(place.jurisdiction):
+        return f"its jurisdiction {place.jurisdiction} is excluded"
+    if region and _among(place.cross_border_restrictions)(region):
+        return f"it restricts transfers with {region}"
+    return None
+
+
+def score(place: Geography, routing: Routing) -> float:
+    jurisdiction = 0.7
+    if routing.preferred:
+        preferred = place.jurisdiction and _among(routing.preferred)(place.jurisdiction)
+        jurisdiction = 1.0 if preferred else 0.5
+    marks = ["reg:", "residency:"]
+    if routing.classification:
+        marks.append(routing.classification.casefold())
+    tags = sum(any(mark in tag.casefold() for mark in marks) for tag in place.compliance)
+    return round(0.7 * jurisdiction + 0.3 * min(tags / 2, 1), 3)
+
+
+def _among(places: Sequence[str]) -> Callable[[str], bool]:
+    """A place matches itself, one that it lies in, and one that lies in it: EU and EU-WEST."""
+    known = [place.strip().casefold() + "-" for place in places]
+
+    def matches(place: str) -> bool:
+        name = place.strip().casefold() + "-"
+        return any(name.startswith(other) or other.startswith(name) for other in known)
+
+    return matches

@@ -1,0 +1,93 @@
+"""One address of one agent, and what probes and calls have shown of it."""
+
+import math
+from dataclasses import dataclass
+from typing import Any
+
+from pydantic import ValidationError
+
+from colonygate.config.settings import Geography, RosterEntry
+from colonygate.protocol import cards
+
+# A replica that was passed over this often is measured again: it may have become the faster one.
+RETRIAL = 50
+_WEIGHT = 0.3
+
+
+@dataclass(frozen=True, slots=True)
+class Profile:
+    """What an agent's card says of it."""
+
+    name: str
+    description: str
+    skills: dict[str, dict[str, Any]]
+    geography: Geography | None
+
+
+def read_profile(card: dict[str, Any], entry: RosterEntry, shown_as: str) -> Profile:
+    """`shown_as` takes the place of the agent's own addresses in the card's text."""
+    name, description = (
+        text if type(text := card.get(key)) is str else "" for key in ("name", "description")
+    )
+    private = [*cards.addresses_in(card), *addresses(entry)]
+    name, description, skills = cards.readdress(
+        [name, description, cards.skills_in(card)], private, shown_as
+    )
+    return Profile(name, description, {skill["id"]: skill for skill in skills}, _geography(card))
+
+
+def addresses(entry: RosterEntry) -> list[str]:
+    return [url for url in (entry.url, entry.rest_url, entry.card_url) if url]
+
+
+def _geography(card: dict[str, Any]) -> Geography | None:
+    declared = cards.geography_in(card)
+    if type(declared) is not dict:
+        return None
+    known = {key: declared[key] for key in Geography.model_fields if declared.get(key) is not None}
+    try:
+        return Geography.model_validate(known)
+    except ValidationError:
+        return None
+
+
+class Replica:
+    def __init__(self, entry: RosterEntry, registered: bool) -> None:
+        self.entry = entry
+        self.registered = registered
+        self.profile: Profile | None = None
+        self.healthy = True
+        self.latency: float | None = None
+        self._passed_over = RETRIAL
+        self._stale = True
+
+    @property
+    def geography(self) -> Geography | None:
+        return self.entry.geography or (self.profile.geography if self.profile else None)
+
+    @property
+    def expected_latency(self) -> float:
+        """Nought when it is this replica's turn to be measured."""
+        if self._passed_over >= RETRIAL:
+            return 0.0
+        return math.inf if self.latency is None else self.latency
+
+    def considered(self, chosen: bool) -> None:
+        if not chosen:
+            self._passed_over += 1
+            return
+        self._stale = self._stale or self._passed_over >= RETRIAL
+        self._passed_over = 0
+
+    def measured(self, seconds: float) -> None:
+        if self.latency is None or self._stale:
+            self.latency, self._stale = seconds, False
+        else:
+            self.latency += _WEIGHT * (seconds - self.latency)
+
+    def answered(self) -> None:
+        if not self.healthy:
+            self.healthy, self._passed_over = True, RETRIAL
+
+    def failed(self) -> None:
+        self.healthy = False

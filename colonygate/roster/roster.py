@@ -1,0 +1,46 @@
+"""Who is there: the entries of roster.yaml, then those that registered."""
+
+from collections.abc import Iterator, Sequence
+
+from colonygate.config.settings import RosterEntry
+from colonygate.roster.replica import Profile, Replica
+
+
+class Roster:
+    def __init__(self) -> None:
+        self.agents: dict[str, list[Replica]] = {}
+        self._by_skill: dict[str, list[Replica]] | None = None
+        self._undescribed: dict[Replica, None] = {}
+
+    def __iter__(self) -> Iterator[Replica]:
+        return (replica for replicas in self.agents.values() for replica in replicas)
+
+    def update(self, listed: Sequence[RosterEntry], registered: Sequence[RosterEntry]) -> None:
+        """A replica that stays keeps what is known of it."""
+        before = {(replica.entry.id, replica.entry.url): replica for replica in self}
+        self.agents, self._by_skill = {}, None
+        for entries, leased in ((listed, False), (registered, True)):
+            for entry in entries:
+                replica = before.pop((entry.id, entry.url), None)
+                if replica is None or replica.entry.card_url != entry.card_url:
+                    replica = Replica(entry, leased)
+                replica.entry, replica.registered = entry, leased
+                self.agents.setdefault(entry.id, []).append(replica)
+        self._undescribed = {replica: None for replica in self if replica.profile is None}
+
+    def undescribed(self) -> list[Replica]:
+        return list(self._undescribed)
+
+    def describe(self, replica: Replica, profile: Profile) -> None:
+        self._undescribed.pop(replica, None)
+        if profile != replica.profile:
+            replica.profile, self._by_skill = profile, None
+
+    def offering(self, skill: str) -> Sequence[Replica]:
+        """In roster order."""
+        if self._by_skill is None:
+            self._by_skill = {}
+            for replica in self:
+                for name in replica.profile.skills if replica.profile else ():
+                    self._by_skill.setdefault(name, []).append(replica)
+        return self._by_skill.get(skill, ())
