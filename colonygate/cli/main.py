@@ -4,11 +4,18 @@ from typing import Annotated
 
 import typer
 
+from colonygate.cli.audit import audit
 from colonygate.cli.call import call
 from colonygate.cli.check import check
 from colonygate.cli.demo import demo
+from colonygate.cli.diff import diff
+from colonygate.cli.explain import explain
 from colonygate.cli.init import init
 from colonygate.cli.keygen import keygen
+from colonygate.cli.matrix import matrix
+from colonygate.cli.schema import schema
+from colonygate.cli.serve import serve
+from colonygate.cli.test import test
 
 # A traceback that showed local variables would print secrets.
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
@@ -35,4 +42,11 @@ app.command()(demo)
 app.command()(init)
 app.command()(keygen)
 app.command()(check)
+app.command()(test)
+app.command()(explain)
+app.command()(matrix)
+app.command()(diff)
+app.command()(schema)
+app.command()(serve)
+app.command()(audit)
 app.command()(call)

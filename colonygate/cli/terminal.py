@@ -23,7 +23,7 @@ def say(line: str = "", *, color: str | None = None, err: bool = False) -> None:
 
 
 def say_json(value: Any) -> None:
-    typer.echo(json.dumps(value, indent=2))
+    typer.echo(json.dumps(value, indent=2, default=float))
 
 
 def say_table(rows: Sequence[Sequence[str]], indent: str = "  ") -> None:

@@ -4,7 +4,6 @@ Scalars are text, so that an id like `007` or `no` keeps its spelling. A node an
 do not fit its shape with nothing, so that references can be checked in a file with other faults.
 """
 
-import json
 import os
 import re
 from collections.abc import Iterator
@@ -18,6 +17,7 @@ from yaml.reader import ReaderError
 from yaml.resolver import BaseResolver
 
 from colonygate.config.problems import Problem, Report
+from colonygate.protocol import jsontext
 
 MAX_DEPTH = 64
 MAX_ALIASED = 100_000
@@ -29,7 +29,7 @@ _PLAIN = {
     "null": r"~|null|Null|NULL|",
     "merge": r"<<",
     "bool": r"true|True|TRUE|false|False|FALSE",
-    "float": r"-?(0|[1-9][0-9]{0,999})(\.[0-9]+)?([eE][-+]?[0-9]+)?",
+    "float": r"-?(0|[1-9][0-9]{0,999})(\.[0-9]+)?([eE][-+]?[0-9]{1,3})?",
 }
 _TAGS = frozenset(_TAG + name for name in (*_PLAIN, "str", "seq", "map"))
 
@@ -64,7 +64,7 @@ class Node:
             return "the value"
         if "PRIVATE KEY" in self.written or (self.secret and not REFERENCE.fullmatch(self.written)):
             return "the value (not shown)"
-        text = _URL_SECRETS.sub("...", self.written[:4096])
+        text = without_url_secrets(self.written)
         return f"'{text[:80]}...'" if len(text) > 80 else f"'{text}'"
 
     def __bool__(self) -> bool:
@@ -96,7 +96,9 @@ class Node:
             return {key: node.plain(typed) for key, node in self.value.items()}
         if isinstance(self.value, list):
             return [node.plain(typed) for node in self.value]
-        return json.loads(self.text.lower()) if typed and self.literal else self.value
+        return (
+            jsontext.decode(self.text.lower().encode(), 1) if typed and self.literal else self.value
+        )
 
     def scalars(self) -> Iterator["Node"]:
         if isinstance(self.value, str):
@@ -104,6 +106,10 @@ class Node:
         elif self.value:
             for node in self.value.values() if isinstance(self.value, dict) else self.value:
                 yield from node.scalars()
+
+
+def without_url_secrets(text: str) -> str:
+    return _URL_SECRETS.sub("...", text[:4096])
 
 
 def parse(file: str, source: bytes, report: Report) -> Node | None:

@@ -132,7 +132,8 @@ class DomainFile(Section):
                 for each, node in zip(self.row_policies, root["rowPolicies"], strict=True)
             ),
             patterns=tuple(
-                TextPattern(each.pattern, each.mask_keep) for each in self.text_patterns
+                rules.PatternPolicy(node.at, TextPattern(each.pattern, each.mask_keep))
+                for each, node in zip(self.text_patterns, root["textPatterns"], strict=True)
             ),
             text=self.text,
             files=self.files,

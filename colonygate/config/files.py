@@ -38,7 +38,7 @@ def read_folder(directory: Path, report: Report) -> dict[str, bytes]:
                 try:
                     sources[name] = read_file(directory / name)
                 except OSError as error:
-                    attempt.errors.append(_unreadable(name, error))
+                    attempt.errors.append(unreadable(name, error))
             elif is_yaml(meant := name.lower().replace(".yml", ".yaml").removesuffix(".txt")):
                 fix = f"name it {meant.rpartition('/')[2]}"
                 attempt.warnings.append(Problem(name, 0, "this file is not read", fix))
@@ -60,7 +60,7 @@ def read_file(path: Path) -> bytes:
     return path.read_bytes()
 
 
-def _unreadable(name: str, error: OSError) -> Problem:
+def unreadable(name: str, error: OSError) -> Problem:
     return Problem(name, 0, f"cannot be read ({error.strerror})", "check it and its permissions")
 
 
@@ -81,7 +81,7 @@ def _walk(directory: Path, report: Report) -> Iterator[str]:
         except OSError as error:
             # A volume's lost+found is closed to all but root.
             if prefix != "lost+found/":
-                report.errors.append(_unreadable(prefix or str(directory), error))
+                report.errors.append(unreadable(prefix or str(directory), error))
             continue
         for name in sorted(found, reverse=True):
             if found[name]:

@@ -4,7 +4,7 @@ import re
 from types import NoneType, UnionType
 from typing import Annotated, Any, TypeVar, Union, get_args, get_origin
 
-from pydantic import BaseModel, ValidationError
+from pydantic import BaseModel, RootModel, ValidationError
 from pydantic_core import ErrorDetails
 
 from colonygate.config.document import Node
@@ -88,6 +88,8 @@ def _within(names: list[str]) -> str:
 
 def _keys(model: Any, path: list[str | int]) -> list[str]:
     """The keys of the section at `path`."""
+    if issubclass(model, RootModel):
+        model = _fields(model)["root"]
     for step in path:
         if origin := get_origin(model):
             model = _bare(get_args(model)[origin is dict])

@@ -9,6 +9,7 @@ from colonygate.config.problems import Problem
 from colonygate.config.settings import RosterFile, Settings
 from colonygate.identity.credentials import Credential
 from colonygate.policy.decision import Policy
+from colonygate.policy.probes import Agents
 
 
 @dataclass(frozen=True, slots=True)
@@ -29,3 +30,11 @@ class Snapshot:
     warnings: tuple[Problem, ...]
     sources: dict[str, bytes] = field(repr=False)
     unset: tuple[str, ...] = ()
+
+    def possible_agents(self) -> Agents:
+        """Those of roster.yaml, and those that may register."""
+        rights = [caller.may_register for caller in self.settings.callers.values()]
+        return Agents(
+            frozenset(entry.id for entry in self.roster.agents),
+            frozenset(name for right in rights if right for name in right.namespaces),
+        )

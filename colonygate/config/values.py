@@ -145,6 +145,7 @@ _URL_FIX = "write http(s)://host[:port]/path, with no user, fragment, space or .
 _TEXT_OR_NUMBER = WithJsonSchema({"type": ["string", "number"]})
 OneOrMore = BeforeValidator(one_or_more, json_schema_input_type=str | list[str])
 
+Text = Annotated[str, _TEXT_OR_NUMBER]
 Name = Annotated[str, rule(NAME.fullmatch, "is a malformed id", _ID_FIX), _TEXT_OR_NUMBER]
 Operation = Annotated[
     str,

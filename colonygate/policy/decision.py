@@ -137,7 +137,7 @@ class Policy:
             raise _unusable("the grant's scope", granted, subject, operation, rules)
 
         text, scopes = reaches[granted & ~unusable]
-        view = View(plan, scopes, subject, department, self._below(department))
+        view = View(plan, scopes, subject, department, self.below(department))
         return Allowed(identity, target, tables.id, operation, data_domain, text, view, rules)
 
     def domain_of(self, target: str) -> str | None:
@@ -157,7 +157,7 @@ class Policy:
         if department is None:
             department = self._subjects.get(subject, _STRANGER).department
         scopes = entry.reaches[EVERY_ROW][1] if tables.grants is None else _NO_ROWS
-        return View(entry.plan, scopes, subject, department or None, self._below(department))
+        return View(entry.plan, scopes, subject, department or None, self.below(department))
 
     def operations(self, target: str) -> tuple[str, ...]:
         """Those that the agent offers."""
@@ -188,7 +188,8 @@ class Policy:
         namespace, _, name = target.partition(".")
         return self.namespaces.get(namespace) if name else None
 
-    def _below(self, department: str | None) -> frozenset[str]:
+    def below(self, department: str | None) -> frozenset[str]:
+        """The department and all below it."""
         if not department:
             return _NO_DEPARTMENTS
         return self._subtrees.get(department) or frozenset((department,))

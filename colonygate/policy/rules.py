@@ -11,7 +11,7 @@ OperationClass = Literal["READ", "WRITE", "CONTROL"]
 
 @dataclass(frozen=True, slots=True)
 class Baseline:
-    at: str
+    at: str = field(compare=False)
     data_domains: tuple[str, ...]
     operations: tuple[str, ...]
     scope: Scope
@@ -21,7 +21,7 @@ class Baseline:
 class Narrowing:
     """One entry of `agents`. None narrows nothing, and an empty list leaves nothing."""
 
-    at: str
+    at: str = field(compare=False)
     callable_by: tuple[str, ...] | None = None
     operations: tuple[str, ...] | None = None
     skills: Mapping[str, str] = field(default_factory=dict)
@@ -31,7 +31,7 @@ class Narrowing:
 class Grant:
     """`to` is `subject:<id>` or `role:<id>`. With no data domains it covers them all."""
 
-    at: str
+    at: str = field(compare=False)
     to: str
     operations: tuple[str, ...]
     data_domains: tuple[str, ...] = ()
@@ -58,6 +58,11 @@ class RowPolicy(NamedTuple):
     rule: RowRule
 
 
+class PatternPolicy(NamedTuple):
+    at: str
+    rule: TextPattern
+
+
 class Residency(NamedTuple):
     required: tuple[str, ...] = ()
     excluded: tuple[str, ...] = ()
@@ -79,7 +84,7 @@ class Domain:
     grants_at: str = ""
     fields: tuple[FieldPolicy, ...] = ()
     rows: tuple[RowPolicy, ...] = ()
-    patterns: tuple[TextPattern, ...] = ()
+    patterns: tuple[PatternPolicy, ...] = ()
     text: Literal["withhold", "scrub", "pass"] = "withhold"
     files: Literal["withhold", "pass"] = "withhold"
     residency: Residency = field(default_factory=Residency)
@@ -88,7 +93,8 @@ class Domain:
         return tuple(rule for policy in self.fields if (rule := policy.rule_for(dimension)))
 
     def plan(self, fields: tuple[FieldRule, ...]) -> Plan:
-        return Plan(fields, [row.rule for row in self.rows], self.patterns, self.text, self.files)
+        rows, patterns = [each.rule for each in self.rows], [each.rule for each in self.patterns]
+        return Plan(fields, rows, patterns, self.text, self.files)
 
 
 class Subject(NamedTuple):

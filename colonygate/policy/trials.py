@@ -1,0 +1,96 @@
+"""Runs policy tests, and finds the rules that none of them touched."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from typing import Any, NamedTuple
+
+from colonygate.identity.claims import Identity
+from colonygate.masking.plan import Plan
+from colonygate.policy.decision import Allowed, Policy
+from colonygate.policy.explanation import ALLOW as ALLOW
+from colonygate.policy.explanation import preview
+from colonygate.policy.probes import Agents
+from colonygate.policy.rules import Domain
+from colonygate.protocol.receipt import Refusal
+
+
+class Trial(NamedTuple):
+    """`data` is what the agent returns, then what the caller should see."""
+
+    name: str
+    at: str
+    identity: Identity
+    target: str
+    expect: str
+    data: tuple[Any, Any] | None = None
+
+
+def run(policy: Policy, agents: Agents, trials: Sequence[Trial], max_depth: int) -> dict[str, Any]:
+    """Ready for JSON. A rule is touched if it decided a call or hid something."""
+    touched: set[str] = set()
+    results = []
+    for trial in trials:
+        result: dict[str, Any] = {"name": trial.name, "at": trial.at, "expect": trial.expect}
+        matches = True
+        try:
+            allowed = policy.decide(trial.identity, trial.target, agents.has(trial.target))
+            result |= {"verdict": ALLOW, "reason": None, "rules": list(allowed.rules)}
+            if trial.data:
+                given, expected = trial.data
+                masked = preview(allowed.view, given, max_depth)
+                matches = _same(masked["sees"], expected)
+                result |= {"sees": masked["sees"], "shouldSee": expected}
+                domain = policy.domains[allowed.domain]
+                touched.update(_hiding(domain, allowed, given, masked, max_depth))
+        except Refusal as refusal:
+            reason, rules = refusal.detail or refusal.reason, list(refusal.rules)
+            result |= {"verdict": refusal.code.value, "reason": reason, "rules": rules}
+        touched.update(result["rules"])
+        results.append(result | {"passed": matches and result["verdict"] == trial.expect})
+    failed = sum(not result["passed"] for result in results)
+    return {
+        "ok": not failed,
+        "passed": len(results) - failed,
+        "failed": failed,
+        "tests": results,
+        "untouched": [
+            {"rule": at, "what": what}
+            for domain in policy.domains.values()
+            for at, what in _rules(domain)
+            if at not in touched
+        ],
+    }
+
+
+def _same(one: Any, other: Any) -> bool:
+    """As JSON has it: true is not 1."""
+    if isinstance(one, dict) and isinstance(other, dict):
+        return one.keys() == other.keys() and all(_same(one[key], other[key]) for key in one)
+    if isinstance(one, list) and isinstance(other, list):
+        return len(one) == len(other) and all(map(_same, one, other))
+    return bool(one == other) and isinstance(one, bool) == isinstance(other, bool)
+
+
+def _hiding(
+    domain: Domain, allowed: Allowed, given: Any, masked: dict[str, Any], max_depth: int
+) -> Iterator[str]:
+    dimension = allowed.identity.claims.dimension
+    for policy in domain.fields:
+        rule = policy.rule_for(dimension)
+        if rule and policy.path in masked["masked" if rule.keep else "removed"]:
+            yield policy.at
+    # The masker does not say which of these acted, so each is tried alone.
+    alone = [(each.at, Plan(rows=[each.rule])) for each in domain.rows]
+    alone += [(each.at, Plan(patterns=[each.rule])) for each in domain.patterns]
+    for at, plan in alone:
+        if preview(replace(allowed.view, plan=plan), given, max_depth)["sees"] != given:
+            yield at
+
+
+def _rules(domain: Domain) -> Iterator[tuple[str, str]]:
+    yield from ((each.at, f"baseline {name}") for name, each in domain.baseline.items())
+    yield from ((each.at, f"agent {name}") for name, each in domain.agents.items())
+    yield from ((each.at, f"grant to {each.to}") for each in domain.grants or ())
+    yield from ((each.at, f"field {each.path}") for each in domain.fields)
+    yield from ((each.at, f"rows {each.rule.path}") for each in domain.rows)
+    yield from ((each.at, f"pattern {each.rule.pattern}") for each in domain.patterns)
