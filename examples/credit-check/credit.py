@@ -1,0 +1,74 @@
+"""A credit bureau. Two of them compete for the skill, and DELAY is how slow this one is."""
+
+import asyncio
+import os
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
+
+import httpx
+from a2a.helpers import get_data_parts, new_data_part, new_task_from_user_message
+from a2a.server.agent_execution import AgentExecutor, RequestContext
+from a2a.server.events import EventQueue
+from a2a.server.request_handlers import DefaultRequestHandler
+from a2a.server.routes import create_agent_card_routes, create_jsonrpc_routes
+from a2a.server.tasks import InMemoryTaskStore, TaskUpdater
+from a2a.types import (
+    AgentCapabilities,
+    AgentCard,
+    AgentInterface,
+    AgentSkill,
+    TaskNotCancelableError,
+)
+from starlette.applications import Starlette
+
+from colonygate.client import Signer, registered
+
+URL, GATEWAY, AGENT = os.environ["URL"], os.environ["GATEWAY"], os.environ["AGENT"]
+RECORDS = {
+    "A-1": {"score": 760, "account": "4000000000001111"},
+    "A-2": {"score": 540, "account": "4000000000002222"},
+    "A-3": {"score": 730, "account": "4000000000003333"},
+}
+
+
+class Credit(AgentExecutor):
+    async def execute(self, context: RequestContext, event_queue: EventQueue) -> None:
+        task = new_task_from_user_message(context.message)
+        await event_queue.enqueue_event(task)
+        updater = TaskUpdater(event_queue, task.id, task.context_id)
+        await updater.start_work()
+        applicant = get_data_parts(context.message.parts)[0]["applicant"]
+        await asyncio.sleep(float(os.environ["DELAY"]))
+        if applicant not in RECORDS:
+            await updater.failed()
+            return
+        await updater.add_artifact([new_data_part(RECORDS[applicant])])
+        await updater.complete()
+
+    async def cancel(self, context: RequestContext, event_queue: EventQueue) -> None:
+        raise TaskNotCancelableError
+
+
+@asynccontextmanager
+async def lifespan(app: Starlette) -> AsyncIterator[None]:
+    http = httpx.AsyncClient(auth=Signer("source", os.environ["SECRET"]), trust_env=False)
+    async with http, registered(http, GATEWAY, AGENT, URL):
+        yield
+
+
+ABOUT = "Gives an applicant's credit score."
+card = AgentCard(
+    name=AGENT,
+    description=ABOUT,
+    version="1.0",
+    supported_interfaces=[
+        AgentInterface(url=URL, protocol_binding="JSONRPC", protocol_version="1.0")
+    ],
+    capabilities=AgentCapabilities(streaming=True),
+    default_input_modes=["application/json"],
+    default_output_modes=["application/json"],
+    skills=[AgentSkill(id="credit", name="Credit check", description=ABOUT, tags=["example"])],
+)
+handler = DefaultRequestHandler(Credit(), InMemoryTaskStore(), card)
+routes = [*create_agent_card_routes(card), *create_jsonrpc_routes(handler, "/")]
+app = Starlette(routes=routes, lifespan=lifespan)
