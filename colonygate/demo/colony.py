@@ -1,0 +1,104 @@
+"""The agents, a gateway and a webhook on free loopback ports, with keys made on the spot."""
+
+import contextlib
+import hashlib
+import secrets
+import shutil
+import socket
+import tempfile
+from collections.abc import AsyncIterator
+from dataclasses import dataclass
+from pathlib import Path
+
+import httpx
+import yaml
+from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
+from cryptography.hazmat.primitives.serialization import Encoding, PublicFormat
+
+from colonygate.client import Signer
+from colonygate.demo.agents import AGENTS, create_agents
+from colonygate.demo.callers import CALLER, Callers, Webhook
+from colonygate.demo.serving import serving
+from colonygate.gateway.app import create_app
+
+POLICY = Path(__file__).with_name("policy")
+DIMENSIONS = ("rt:assistant", "rt:decision", "rt:maintain", "pd:finance", "pd:hr")
+
+
+@dataclass(frozen=True)
+class Colony:
+    folder: Path
+    gateway_url: str
+    console_url: str
+    agents_url: str
+    api_key: str
+    callers: Callers
+
+
+@contextlib.asynccontextmanager
+async def running_colony() -> AsyncIterator[Colony]:
+    async with contextlib.AsyncExitStack() as stack:
+        folder = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="colonygate-demo-")))
+        gate, admin, agents, hook = (
+            stack.enter_context(socket.create_server(("127.0.0.1", 0))) for _ in range(4)
+        )
+        key, api_key = Ed25519PrivateKey.generate(), secrets.token_hex(16)
+        webhook = Webhook(f"{_url(hook)}/")
+        shutil.copytree(POLICY, folder, dirs_exist_ok=True)
+        (folder / "demo.pub.pem").write_bytes(
+            key.public_key().public_bytes(Encoding.PEM, PublicFormat.SubjectPublicKeyInfo)
+        )
+        _write(folder / "gateway.yaml", _settings(gate, admin, webhook.url, api_key))
+        _write(folder / "roster.yaml", _roster(_url(agents)))
+
+        gateway = create_app(folder)
+        await stack.enter_async_context(serving(create_agents(_url(agents)), agents))
+        await stack.enter_async_context(serving(webhook.app, hook))
+        # The admin port stops last, since it is the gateway's stop that ends the console's feeds.
+        await stack.enter_async_context(serving(gateway.admin, admin))
+        await stack.enter_async_context(serving(gateway, gate))
+        http = await stack.enter_async_context(httpx.AsyncClient(trust_env=False, timeout=30))
+        callers = Callers(http, _url(gate), Signer(CALLER, key), webhook)
+        yield Colony(folder, _url(gate), f"{_url(admin)}/", _url(agents), api_key, callers)
+
+
+def _address(listener: socket.socket) -> str:
+    return f"127.0.0.1:{listener.getsockname()[1]}"
+
+
+def _url(listener: socket.socket) -> str:
+    return f"http://{_address(listener)}"
+
+
+def _settings(gate: socket.socket, admin: socket.socket, webhook: str, api_key: str) -> object:
+    return {
+        "listen": _address(gate),
+        "publicUrl": _url(gate),
+        "admin": {"listen": _address(admin)},
+        "audit": "audit.jsonl",
+        "callers": {
+            CALLER: {"publicKey": "demo.pub.pem", "mayClaim": [*DIMENSIONS], "webhooks": [webhook]},
+            "curl": {
+                "apiKeySha256": hashlib.sha256(api_key.encode()).hexdigest(),
+                "mayClaim": [*DIMENSIONS],
+            },
+        },
+    }
+
+
+def _roster(url: str) -> object:
+    return {
+        "agents": [
+            {
+                "id": agent.id,
+                "url": f"{url}/{agent.id}/",
+                "restUrl": f"{url}/{agent.id}/rest",
+                "geography": {"jurisdiction": agent.jurisdiction},
+            }
+            for agent in AGENTS
+        ]
+    }
+
+
+def _write(path: Path, document: object) -> None:
+    path.write_text(yaml.safe_dump(document, sort_keys=False))
