@@ -16,6 +16,7 @@ from starlette.routing import BaseRoute, Mount, Route
 from starlette.types import ASGIApp, Receive, Scope, Send
 
 from colonygate.config.settings import Admin
+from colonygate.gateway import console
 from colonygate.gateway.hub import Hub
 from colonygate.gateway.metrics import exposition
 
@@ -37,7 +38,7 @@ def admin_app(hub: Hub) -> ASGIApp:
         text = exposition(await hub.collect(), domains, hub.config_valid)
         return Response(text, headers={"content-type": CONTENT_TYPE_PLAIN_0_0_4})
 
-    guarded: list[BaseRoute] = [Route("/metrics", metrics)]
+    guarded: list[BaseRoute] = [Route("/metrics", metrics), *console.routes(hub)]
     return Starlette(
         routes=[
             Route("/healthz", healthz),

@@ -1,0 +1,95 @@
+// For each domain: who may do what on which agent, and who sees which field.
+
+import { $, button, count, el, fill, heading, seeing } from "./dom.js";
+import { prepare } from "./explain.js";
+
+const AGENTS_SHOWN = 50;
+const GRANTS_SHOWN = 8;
+const SCOPES = {
+  ALL: "all rows",
+  DEPT: "own department",
+  DEPT_AND_SUB: "department and below",
+  SELF: "own rows",
+  PARTICIPATION: "rows they take part in",
+  AGGREGATE_ONLY: "aggregates only",
+};
+
+const distinct = (rows, key) => [...new Set(rows.map((row) => row[key]))];
+const where = (rows, key, value) => rows.filter((row) => row[key] === value);
+
+function inWords(scope) {
+  const either = (group) => group.split("|").map((name) => SCOPES[name]).join(" or ");
+  return scope.split("&").map(either).join(", within that ");
+}
+
+function permit(row) {
+  const data = row.dataDomains.filter(Boolean);
+  const call = { ...row, to: row.agent, dataDomain: row.dataDomains[0] };
+  if (row.to?.startsWith("subject:")) call.subject = row.to.slice("subject:".length);
+  const badge = button(".badge.good", inWords(row.scope), () => prepare(call));
+  badge.title = [row.scope, ...row.rules].join("\n");
+  const notes = [row.to, data.length ? `${data.join(", ")} data` : "no data"];
+  return el("div", badge, el("small", notes.filter(Boolean).join(" · ")));
+}
+
+function permits(rows) {
+  if (!rows.length) return el("span.quiet", "denied");
+  const more = rows.length - GRANTS_SHOWN;
+  return [rows.slice(0, GRANTS_SHOWN).map(permit), more > 0 && el("small", `and ${count(more, "more grant")}`)];
+}
+
+function table(corner, dimensions, rows) {
+  const head = el("thead", el("tr", [corner, ...dimensions].map((name) => heading("col", name))));
+  const node = el("div.scroll", el("table.matrix", head, el("tbody", rows)));
+  node.firstChild.style.minWidth = `${9.5 * (dimensions.length + 1)}rem`;
+  return Object.assign(node, { tabIndex: 0, role: "group", ariaLabel: corner });
+}
+
+function agentTable(agent, dimensions, rows) {
+  return [
+    el("h3.agent", el("bdi", agent)),
+    table("Operation", dimensions, distinct(rows, "operation").map((operation) => {
+      const allowed = where(rows, "operation", operation);
+      return el(
+        "tr",
+        heading("row", operation, el("span.tag", allowed[0].class)),
+        dimensions.map((dimension) => el("td", permits(where(allowed, "dimension", dimension)))),
+      );
+    })),
+  ];
+}
+
+function fieldTable(dimensions, fields) {
+  return [
+    el("h3.agent", "Fields, in every reply"),
+    table("Field", dimensions, fields.map(({ field, rule, sees }) => el(
+      "tr",
+      heading("row", el("code", field), el("small", rule)),
+      dimensions.map((dimension) => el("td", seeing(sees[dimension]))),
+    ))),
+  ];
+}
+
+function domainCard(domain, rows, fields) {
+  const dimensions = [...new Set([...distinct(rows, "dimension"), ...Object.keys(fields[0]?.sees ?? {})])].sort();
+  return el(
+    "section.card",
+    el("h2", `Domain ${domain}`),
+    distinct(rows, "agent").map((agent) => agentTable(agent, dimensions, where(rows, "agent", agent))),
+    fields.length ? fieldTable(dimensions, fields) : el("p.quiet", "No field has a rule."),
+  );
+}
+
+export function showAccess({ access, fields }) {
+  const search = $("#agent-search");
+  search.oninput = () => {
+    const wanted = search.value.trim().toLowerCase();
+    const agents = distinct(access, "agent").filter((agent) => agent.toLowerCase().includes(wanted));
+    const shown = new Set(agents.slice(0, AGENTS_SHOWN));
+    const rows = access.filter((row) => shown.has(row.agent));
+    $("#access-count").textContent = `showing ${shown.size} of ${count(distinct(access, "agent").length, "callable agent")}`;
+    fill($("#domains"), distinct(rows, "domain").map((domain) =>
+      domainCard(domain, where(rows, "domain", domain), where(fields, "domain", domain))));
+  };
+  search.oninput();
+}
