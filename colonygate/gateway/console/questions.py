@@ -34,8 +34,14 @@ class _Question(msgspec.Struct, rename="camel", forbid_unknown_fields=True):
 
 def access(snapshot: Snapshot, report: Report) -> dict[str, Any]:
     agents = sorted(_agents(snapshot, report))
-    listed = {"agents": agents, "credentials": sorted(snapshot.settings.callers)}
-    return matrix(snapshot.policy, agents) | listed
+    return matrix(snapshot.policy, agents) | {
+        "agents": agents,
+        "credentials": sorted(snapshot.settings.callers),
+        "rowPaths": {
+            name: [each.rule.path for each in domain.rows]
+            for name, domain in snapshot.policy.domains.items()
+        },
+    }
 
 
 def explained(snapshot: Snapshot, report: Report, body: bytes) -> dict[str, Any]:

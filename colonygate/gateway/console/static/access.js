@@ -70,17 +70,23 @@ function fieldTable(dimensions, fields) {
   ];
 }
 
-function domainCard(domain, rows, fields) {
+function reach(paths) {
+  if (paths.length) return el("p.quiet", `Scopes apply to the rows at ${paths.join(", ")}.`);
+  return el("p.quiet", "It has no rowPolicies: the agent is told the scope, but the gateway drops no row.");
+}
+
+function domainCard(domain, rows, fields, rowPaths) {
   const dimensions = [...new Set([...distinct(rows, "dimension"), ...Object.keys(fields[0]?.sees ?? {})])].sort();
   return el(
     "section.card",
     el("h2", `Domain ${domain}`),
+    reach(rowPaths),
     distinct(rows, "agent").map((agent) => agentTable(agent, dimensions, where(rows, "agent", agent))),
     fields.length ? fieldTable(dimensions, fields) : el("p.quiet", "No field has a rule."),
   );
 }
 
-export function showAccess({ access, fields }) {
+export function showAccess({ access, fields, rowPaths }) {
   const search = $("#agent-search");
   search.oninput = () => {
     const wanted = search.value.trim().toLowerCase();
@@ -89,7 +95,7 @@ export function showAccess({ access, fields }) {
     const rows = access.filter((row) => shown.has(row.agent));
     $("#access-count").textContent = `showing ${shown.size} of ${count(distinct(access, "agent").length, "callable agent")}`;
     fill($("#domains"), distinct(rows, "domain").map((domain) =>
-      domainCard(domain, where(rows, "domain", domain), where(fields, "domain", domain))));
+      domainCard(domain, where(rows, "domain", domain), where(fields, "domain", domain), rowPaths[domain])));
   };
   search.oninput();
 }

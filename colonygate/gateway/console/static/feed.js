@@ -25,6 +25,7 @@ const filters = $("#filters").elements;
 const rows = new WeakMap();
 let records = [];
 let held = null;
+let arrived = 0;
 let missed = 0;
 let restarted = false;
 let lastId = "";
@@ -68,7 +69,7 @@ function draw() {
   wanted.forEach((node, n) => body.children[n] === node || body.insertBefore(node, body.children[n]));
   $("#feed-count").textContent = [
     all.length ? `showing ${wanted.length} of ${all.length.toLocaleString("en")}` : "none yet",
-    held && "paused",
+    held && `paused with ${arrived.toLocaleString("en")} new`,
   ].filter(Boolean).join(", ");
   $("#gaps").hidden = !missed && !restarted;
 }
@@ -123,6 +124,7 @@ function tellOfGaps() {
 const EVENTS = {
   empty() {},
   decision(record) {
+    arrived++;
     records.push(record);
     if (records.length > KEPT) records.shift();
   },
@@ -162,6 +164,7 @@ export function startFeed() {
   $("#filters").onsubmit = (event) => event.preventDefault();
   $("#pause").onclick = () => {
     held = held ? null : [...records];
+    arrived = 0;
     $("#pause").textContent = held ? "Resume" : "Pause";
     draw();
   };

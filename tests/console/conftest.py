@@ -1,0 +1,85 @@
+"""A two-worker gateway before the demo's agents, shared by the console's tests."""
+
+import hashlib
+import shutil
+import subprocess
+import sys
+import time
+from pathlib import Path
+
+import httpx
+import pytest
+import yaml
+
+from colonygate.demo.colony import DIMENSIONS, POLICY
+from tests.programs import free_port, wait_for_port
+
+COLONYGATE = Path(sys.executable).with_name("colonygate")
+TOKEN = "t" * 32
+KEY = "k" * 32
+MARKUP = "<img src=x onerror=alert(1)>"
+MESSAGE = {"message": {"messageId": "1", "role": "ROLE_USER", "parts": [{"text": "Hi"}]}}
+
+
+class Gateway:
+    def __init__(self, folder):
+        self.folder = folder
+        self.port, self.admin_port, self.agents_port = (free_port() for _ in range(3))
+        shutil.copytree(POLICY, folder, dirs_exist_ok=True)
+        caller = {"apiKeySha256": hashlib.sha256(KEY.encode()).hexdigest()}
+        settings = {
+            "listen": f"127.0.0.1:{self.port}",
+            "admin": {"listen": f"127.0.0.1:{self.admin_port}", "token": TOKEN},
+            "audit": "audit.jsonl",
+            "probeSeconds": 1,
+            "callers": {
+                "chat": caller | {"mayClaim": list(DIMENSIONS)},
+                "ops": {"hmacSecret": "s" * 32, "mayClaim": ["rt:maintain"]},
+            },
+        }
+        ledger = f"http://127.0.0.1:{self.agents_port}/finance.ledger/"
+        agents = [
+            {"id": "finance.ledger", "url": ledger, "restUrl": ledger + "rest"},
+            {"id": "finance.reimburse", "url": f"http://127.0.0.1:{free_port()}/"},
+        ]
+        agents[1]["geography"] = {"jurisdiction": MARKUP}
+        (folder / "gateway.yaml").write_text(yaml.safe_dump(settings))
+        (folder / "roster.yaml").write_text(yaml.safe_dump({"agents": agents}))
+        self.admin = httpx.Client(
+            base_url=f"http://127.0.0.1:{self.admin_port}",
+            headers={"authorization": f"Bearer {TOKEN}"},
+            # A new connection for each call, so that both workers get some.
+            limits=httpx.Limits(max_keepalive_connections=0),
+            trust_env=False,
+            timeout=30,
+        )
+
+    def call(self, to="finance.ledger", key=KEY, **claims):
+        """With the defaults it is allowed."""
+        claims = {"domain": "decision", "subject": "u-1001", "operation": "query"} | claims
+        headers = {f"x-ooder-{name}": value for name, value in claims.items()}
+        headers |= {"authorization": f"Bearer {key}", "a2a-version": "1.0"}
+        url = f"http://127.0.0.1:{self.port}/agents/{to}/message:send"
+        return self.admin.post(url, headers=headers, json=MESSAGE)
+
+
+@pytest.fixture(scope="package")
+def gateway(tmp_path_factory):
+    gateway = Gateway(tmp_path_factory.mktemp("console"))
+    run_agents = [sys.executable, "-m", "colonygate.demo.agents", f"--port={gateway.agents_port}"]
+    with (
+        gateway.admin,
+        subprocess.Popen(run_agents) as agents,
+        subprocess.Popen([COLONYGATE, "serve", gateway.folder, "--workers", "2"]) as server,
+    ):
+        try:
+            wait_for_port(gateway.agents_port)
+            wait_for_port(gateway.admin_port)
+            deadline = time.monotonic() + 60
+            while gateway.admin.get("/readyz").is_error:
+                assert time.monotonic() < deadline
+                time.sleep(0.05)
+            yield gateway
+        finally:
+            server.terminate()
+            agents.terminate()
