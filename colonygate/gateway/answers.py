@@ -27,7 +27,7 @@ class _Answer(msgspec.Struct, omit_defaults=True):
     data_domain: str | None
     view: str
     due: float
-    outcome: msgspec.Raw = msgspec.field(default_factory=msgspec.Raw)
+    outcome: str = ""
     refusal: tuple[Code, str] | None = None
 
 
@@ -64,7 +64,7 @@ class Answers:
         return None
 
     async def keep(self, outcome: dict[str, Any]) -> None:
-        self._answer.outcome = msgspec.Raw(jsontext.encode(outcome))
+        self._answer.outcome = jsontext.encode(outcome).decode()
         await self._gate.store.put(self._entry())
 
     async def failed(self, refusal: Refusal) -> None:
@@ -83,7 +83,7 @@ class Answers:
         passage = replace(
             passage, allowed=ownership.held_to(regime.policy, passage.allowed, [began])
         )
-        raw = bytes(first.outcome)
+        raw = first.outcome.encode()
         outcome = await guarded(size, jsontext.decode, raw, regime.limits.nesting + 1)
         if first.view != self._answer.view:
             # Masking it once more can only hide more, and the policy may now ask for that.

@@ -47,7 +47,7 @@ class GateMiddleware:
         self._rpc_path = quote(rpc_path)
         self._rest_prefix = None if rest_prefix is None else quote(rest_prefix).rstrip("/")
         for path in self._passthrough:
-            if self._is_a2a(quote(path)):
+            if self._is_a2a(quote(path, safe="/:")):
                 raise ValueError(f"passthrough would open {path}, which is an A2A route")
         entry = RosterEntry.model_construct(
             id=agent,

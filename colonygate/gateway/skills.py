@@ -38,12 +38,21 @@ async def admit(gate: Gate, visit: Visit, skill: str, call: Call) -> list[Passag
             raise ownership.not_found("no agent with the skill has such a task for this owner")
     if call.webhook is not None:
         check_webhook(visit.regime, visit.identity, call.webhook)
+        replicas = _able(replicas, "pushNotifications")
+    if call.method.path == "stream":
+        replicas = _able(replicas, "streaming")
     agents = gate.directory.roster.agents
     return [
         Passage(visit, decisions[agent], replica, {}, len(agents.get(agent, ())) == 1)
         for replica in await place(gate.directory, visit, replicas, call.routing)
         if (agent := replica.entry.id)
     ]
+
+
+def _able(replicas: list[Replica], capability: str) -> list[Replica]:
+    """If none is able, one of them will say so itself."""
+    able = [one for one in replicas if one.profile and capability in one.profile.capabilities]
+    return able or replicas
 
 
 async def agents_offering(gate: Gate, visit: Visit, skill: str) -> list[str]:

@@ -72,11 +72,10 @@ class Stream:
         with gate.telemetry.streaming(exchange.trail, exchange.regime, self.wake):
             while chunk := await self._read(body):
                 try:
-                    events = reader.feed(chunk)
+                    for event in reader.feed(chunk):
+                        await self._pass_on(event)
                 except sse.EventTooLarge:
                     raise not_understood("an event is over the size limit") from None
-                for event in events:
-                    await self._pass_on(event)
             if reader.unfinished:
                 raise Refusal(Code.UPSTREAM_UNAVAILABLE, "the agent's stream ended within an event")
             await self._reconsider()

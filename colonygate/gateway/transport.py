@@ -1,5 +1,6 @@
 """The last step: bytes to an agent and back. Over HTTP here, and in process in `inner`."""
 
+import io
 import ssl
 from collections.abc import Mapping
 from functools import lru_cache
@@ -13,6 +14,8 @@ from colonygate.protocol.receipt import Code, Refusal
 # Below the 5 s after which uvicorn and Node close an idle connection: a request that meets such a
 # close may or may not have been read, so it could not be sent again.
 _IDLE_SECONDS = 4
+# aiohttp writes bytes in one piece, and warns when they are many.
+_ONE_WRITE = 2**19
 
 
 class NeverReached(Refusal):
@@ -81,7 +84,7 @@ class HttpTransport:
                 verb,
                 _parsed(url),
                 headers=headers,
-                data=body or None,
+                data=io.BytesIO(body) if len(body) > _ONE_WRITE else body or None,
                 allow_redirects=False,
                 timeout=_timeout(connect_seconds),
                 ssl=tls or True,

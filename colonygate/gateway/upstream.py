@@ -65,9 +65,11 @@ class Upstream:
             headers["content-type"] = dialects.REST.content_type if a2a else "application/json"
         url = _address(replica.entry, call)
         response = await self._open(visit.regime, replica, call.verb, url, headers, body)
-        if 300 <= response.status < 400:
+        if 300 <= response.status < 400 or response.status == 401:
             response.close()
             reason = "the agent answered with a redirect, which is not followed"
+            if response.status == 401:
+                reason = "the agent does not accept the gateway's own credential"
             raise Refusal(Code.UPSTREAM_UNAVAILABLE, reason)
         return response
 

@@ -1,6 +1,7 @@
 """One event loop's share of the gateway: a gate, and the work that goes on beside its calls."""
 
 import asyncio
+import contextlib
 import contextvars
 import socket
 from typing import Protocol
@@ -61,7 +62,13 @@ class Worker:
 
     async def serve(self, listening: socket.socket, stop: asyncio.Event) -> None:
         """Takes calls until `stop` is set, and then lets those under way finish."""
-        listener = Listener(self, self.gate.regime.settings.tls)
+
+        async def app(scope: Scope, receive: Receive, send: Send) -> None:
+            # A call cut short by the end of the drain has had its receipt, and is no error.
+            with contextlib.suppress(asyncio.CancelledError):
+                await self(scope, receive, send)
+
+        listener = Listener(app, self.gate.regime.settings.tls)
         self.start()
         try:
             async with asyncio.TaskGroup() as group:

@@ -39,6 +39,10 @@ def skills_in(card: dict[str, Any]) -> list[dict[str, Any]]:
     ]
 
 
+def capabilities_in(card: dict[str, Any]) -> frozenset[str]:
+    return frozenset(name for name, has in _object(card.get("capabilities")).items() if has is True)
+
+
 def geography_in(card: dict[str, Any]) -> Any:
     for extension in _objects(_object(card.get("capabilities")).get("extensions")):
         if extension.get("uri") == GEOGRAPHY:

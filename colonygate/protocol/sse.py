@@ -1,5 +1,6 @@
 """Server-sent events, by the HTML standard's parsing rules, from bytes cut anywhere."""
 
+from collections.abc import Iterator
 from typing import NamedTuple
 
 KEEP_ALIVE = b": keep-alive\n\n"
@@ -38,21 +39,20 @@ class EventReader:
     def unfinished(self) -> bool:
         return bool(self._data) or self._line.startswith(b"data")
 
-    def feed(self, chunk: bytes) -> list[Event]:
+    def feed(self, chunk: bytes) -> Iterator[Event]:
+        """The events that the chunk completes. They must all be taken before the next is fed."""
         if not chunk:
-            return []
+            return
         if self._after_cr:
             chunk = chunk.removeprefix(b"\n")
         self._after_cr = chunk.endswith(b"\r")
-        events = []
         for piece in chunk.splitlines(keepends=True):
             text = piece.rstrip(b"\r\n")
             self._line += text
             if len(self._line) + len(self._data) > self._limit + _LONGEST_FIELD:
                 raise EventTooLarge
             if len(text) < len(piece) and (event := self._end_line()):
-                events.append(event)
-        return events
+                yield event
 
     def _end_line(self) -> Event | None:
         line = bytes(self._line)

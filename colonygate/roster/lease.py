@@ -6,7 +6,7 @@ from typing import Annotated, Any
 import msgspec
 
 from colonygate.config.load import Snapshot
-from colonygate.config.settings import AGENT_ID, MayRegister, RosterEntry
+from colonygate.config.settings import AGENT_ID, AgentAuth, MayRegister, RosterEntry
 from colonygate.protocol.receipt import Code, Refusal
 from colonygate.protocol.refusals import Malformed
 from colonygate.protocol.urls import lies_under, parse_url
@@ -26,9 +26,14 @@ class Lease(msgspec.Struct, frozen=True):
     expires: float
 
     def entry(self) -> RosterEntry:
+        """Its calls are signed if the gateway has a key: it has no other way to refuse the rest."""
         given = self.registration
         return RosterEntry.model_construct(
-            id=given.id, url=given.url, rest_url=given.rest_url, card_url=given.card_url
+            id=given.id,
+            url=given.url,
+            rest_url=given.rest_url,
+            card_url=given.card_url,
+            auth=AgentAuth(signature=True),
         )
 
 

@@ -22,6 +22,7 @@ class Profile:
     description: str
     skills: dict[str, dict[str, Any]]
     geography: Geography | None
+    capabilities: frozenset[str]
 
 
 def read_profile(card: dict[str, Any], entry: RosterEntry, shown_as: str) -> Profile:
@@ -33,7 +34,8 @@ def read_profile(card: dict[str, Any], entry: RosterEntry, shown_as: str) -> Pro
     name, description, skills = cards.readdress(
         [name, description, cards.skills_in(card)], private, shown_as
     )
-    return Profile(name, description, {skill["id"]: skill for skill in skills}, _geography(card))
+    by_id = {skill["id"]: skill for skill in skills}
+    return Profile(name, description, by_id, _geography(card), cards.capabilities_in(card))
 
 
 def addresses(entry: RosterEntry) -> list[str]:

@@ -87,21 +87,24 @@ class Colony:
         self.admin = (await self.add(Served(self.app.admin))).url
         return self
 
-    async def launch(self, *arguments, scheme="http", env=None, prefix=()):
+    async def spawn(self, *arguments, prefix=()):
+        command = (Path(sys.executable).with_name("colonygate"), "serve", self.directory)
+        with (self.directory / "output.log").open("ab") as log:
+            self.process = process = await asyncio.create_subprocess_exec(
+                *prefix, *command, *arguments, stdout=log, stderr=log
+            )
+        self.exits.push_async_callback(_end, process)
+
+    async def launch(self, *arguments, scheme="http", **options):
         """`colonygate serve` in a process of its own. A second launch keeps the ports."""
         if self.url is None:
             listen, admin = (f"127.0.0.1:{free_port()}" for _ in range(2))
             self.url, self.admin = f"{scheme}://{listen}", f"http://{admin}"
             self.configure(listen=listen, publicUrl=self.url, admin={"listen": admin})
-        command = (Path(sys.executable).with_name("colonygate"), "serve", self.directory)
-        with (self.directory / "output.log").open("ab") as log:
-            self.process = process = await asyncio.create_subprocess_exec(
-                *prefix, *command, *arguments, stdout=log, stderr=log, env=env
-            )
-        self.exits.push_async_callback(_end, process)
+        await self.spawn(*arguments, **options)
 
         async def ready():
-            assert process.returncode is None, self.output
+            assert self.process.returncode is None, self.output
             with contextlib.suppress(httpx.TransportError):
                 return (await self.http.get(self.admin + "/readyz")).status_code == 200
 

@@ -20,6 +20,7 @@ class Served:
 
     async def start(self):
         listening = self._socket or socket.create_server(("127.0.0.1", self.port))
+        listening.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
         config = uvicorn.Config(
             self.app, log_config=None, ws="none", interface="asgi3", **self._options
         )

@@ -1,0 +1,175 @@
+import base64
+
+import pytest
+from starlette.responses import JSONResponse
+
+from colonygate.protocol import dialects
+from tests.rig.agents import Mock, SdkAgent, rpc, say, task_with
+from tests.rig.callers import DECISION, DIALECT_IDS, MASKED_PAYSLIP, PAYSLIP
+from tests.rig.colony import FINANCE
+
+OTHER = DECISION | {"subject": "u-1002"}
+WAITING = {"end": "requires_input"}
+
+
+def uses(colony, caller, task):
+    yield caller.get(task)
+    yield caller.call(dialects.CANCEL, task=task)
+    yield caller.call(dialects.SUBSCRIBE, task=task)
+    yield caller.set_webhook(task, colony.webhook())
+    for method in (dialects.PUSH_GET, dialects.PUSH_DELETE):
+        yield caller.call(method, task=task, config="c")
+    yield caller.call(dialects.PUSH_LIST, task=task)
+    for send in (caller.send, caller.stream):
+        for member in ("taskId", "task_id"):
+            yield send(messageId="m", **{member: task})
+        yield send(messageId="m", referenceTaskIds=[task])
+
+
+@pytest.mark.parametrize("claims", [OTHER, DECISION | {"domain": "assistant"}])
+@pytest.mark.parametrize("dialect", dialects.DIALECTS, ids=DIALECT_IDS)
+async def test_somebody_elses_task_cannot_be_told_from_an_unknown_one(colony, dialect, claims):
+    await colony.start()
+    task = (await colony.caller().send(WAITING)).task["id"]
+    stranger = colony.caller(dialect=dialect, **claims)
+    colony.http.headers["x-ooder-trace"] = "t"
+    pairs = zip(uses(colony, stranger, task), uses(colony, stranger, "unknown"), strict=True)
+    for taken, unknown in pairs:
+        taken, unknown = await taken, await unknown
+        assert taken.code == "TASK_NOT_FOUND"
+        assert (taken.status, taken.wire) == (unknown.status, unknown.wire)
+    assert len(colony.agent.calls) == 1
+
+
+async def test_a_context_is_its_first_users_whoever_named_it(colony):
+    await colony.start()
+    owner, stranger = colony.caller(), colony.caller(**OTHER)
+    for first in ({}, {"contextId": "made-up"}):
+        context = (await owner.send(**first)).task["contextId"]
+        assert (await stranger.send(contextId=context)).code == "TASK_NOT_FOUND"
+        assert (await owner.send(contextId=context)).task["contextId"] == context
+
+
+async def test_a_streamed_task_is_owned_by_the_time_its_id_is_seen(colony):
+    await colony.start()
+    response = await colony.caller().open_stream({"wait": "never"})
+    lines = response.aiter_lines()
+    task = (await anext(lines)).split('"id":"')[1].split('"')[0]
+    assert (await colony.caller().get(task)).task["id"] == task
+    await response.aclose()
+    await lines.aclose()
+
+
+async def test_the_owner_must_still_be_allowed_what_began_the_task(colony):
+    await colony.start()
+    exporter, poller = colony.caller(**DECISION | {"operation": "export"}), colony.caller()
+    task = (await exporter.send(say(PAYSLIP))).task["id"]
+    assert (await poller.get(task)).data == [MASKED_PAYSLIP]
+    async with colony.reloading():
+        colony.edit(FINANCE, baseline={"rt:decision": {"operations": ["query"]}})
+    assert (await poller.get(task)).code == "OPERATION_DENIED"
+    assert (await poller.send(referenceTaskIds=[task])).code == "OPERATION_DENIED"
+    assert (await poller.call(dialects.LIST)).result["totalSize"] == 0
+
+
+async def test_polling_under_a_wider_operation_shows_no_more_rows(colony):
+    grants = [
+        {"to": "role:staff", "operations": ["query"]},
+        {"to": "role:staff", "operations": ["export"], "scope": "SELF"},
+    ]
+    colony.edit(FINANCE, grants=grants)
+    await colony.start()
+    rows = [{"applicant": "u-1001"}, {"applicant": "u-1002"}]
+    sent = await colony.caller(**DECISION | {"operation": "export"}).send(say({"claims": rows}))
+    assert (await colony.caller().get(sent.task["id"])).data == sent.data == [{"claims": rows[:1]}]
+
+
+async def test_an_agent_that_hands_out_anothers_task_is_not_believed(colony):
+    await colony.start(Mock(JSONResponse(rpc({"task": task_with()}))))
+    assert (await colony.caller().send()).code == "ALLOW"
+    assert (await colony.caller(**OTHER).send()).code == "MASKING_FAILED"
+    assert (await colony.caller(**OTHER).get("t-1")).code == "TASK_NOT_FOUND"
+
+
+async def test_a_task_stays_with_its_replica_even_when_that_is_down(colony):
+    replicas = [await colony.add(SdkAgent()) for _ in range(2)]
+    await colony.start(roster=[replica.entry("finance.ledger") for replica in replicas])
+    caller = colony.caller()
+    tasks = [(await caller.send(WAITING)).task for _ in replicas]
+    assert [replica.executor.runs for replica in replicas] == [1, 1]
+    for task in tasks:
+        assert (await caller.send(WAITING, taskId=task["id"])).task["id"] == task["id"]
+        await caller.send(contextId=task["contextId"])
+    assert [replica.executor.runs for replica in replicas] == [3, 3]
+    await replicas[0].stop()
+    assert (await caller.send(taskId=tasks[0]["id"])).code == "UPSTREAM_UNAVAILABLE"
+    assert len(replicas[1].calls) == 3
+
+
+async def test_tasks_follow_an_agent_whose_only_address_moves(colony):
+    await colony.start()
+    task = (await colony.caller().send()).task["id"]
+    moved = colony.agent.entry("finance.ledger", url=colony.agent.url + "/?moved")
+    async with colony.reloading():
+        colony.edit("roster.yaml", agents=[moved], groups=None)
+    assert (await colony.caller().get(task)).task["id"] == task
+
+
+@pytest.mark.parametrize("dialect", [dialects.RPC, dialects.REST], ids=["rpc", "rest"])
+async def test_a_list_pages_through_the_callers_own_tasks_only(colony, dialect):
+    await colony.start()
+    owner, stranger = colony.caller(dialect=dialect), colony.caller(dialect=dialect, **OTHER)
+    own, foreign = [], []
+    for number in range(5):
+        own.append((await owner.send(say(PAYSLIP, **WAITING if number == 1 else {}))).task)
+        foreign.append((await stranger.send()).task)
+    ids = [task["id"] for task in own]
+
+    async def listed(**params):
+        return (await owner.call(dialects.LIST, params)).result
+
+    pages = [await listed(pageSize=2)]
+    while token := pages[-1]["nextPageToken"]:
+        assert not any(task["id"].encode() in base64.urlsafe_b64decode(token) for task in foreign)
+        pages.append(await listed(pageSize=2, pageToken=token))
+    assert [[task["id"] for task in page["tasks"]] for page in pages] == [
+        [ids[4], ids[3]],
+        [ids[2], ids[1]],
+        [ids[0]],
+    ]
+    assert {page["totalSize"] for page in pages} == {5}
+    assert "artifacts" not in pages[0]["tasks"][0]
+
+    for params, expected in [
+        ({"status": "TASK_STATE_INPUT_REQUIRED"}, [ids[1]]),
+        ({"contextId": own[2]["contextId"]}, [ids[2]]),
+        ({"contextId": foreign[0]["contextId"]}, []),
+        ({"statusTimestampAfter": own[3]["status"]["timestamp"]}, [ids[4], ids[3]]),
+    ]:
+        page = await listed(**params)
+        assert ([task["id"] for task in page["tasks"]], page["totalSize"]) == (
+            expected,
+            len(expected),
+        )
+    full = await owner.call(dialects.LIST, {"includeArtifacts": True, "historyLength": 0})
+    assert full.data == [MASKED_PAYSLIP] * 5
+    assert "history" not in full.result["tasks"][0]
+    for bad in ({"pageSize": 0}, {"pageToken": "x"}, {"status": "DONE"}):
+        assert (await owner.call(dialects.LIST, bad)).code == "BAD_REQUEST"
+
+
+async def test_a_list_follows_the_agents_own_record(colony):
+    await colony.start()
+    caller = colony.caller()
+    running = (await caller.send({"wait": "go"}, wait=False, webhook=colony.webhook())).task["id"]
+    await caller.send()
+    colony.agent.executor.latches["go"].set()
+    await colony.notifications()
+    page = (await caller.call(dialects.LIST, {"status": "TASK_STATE_COMPLETED"})).result
+    assert (page["tasks"][0]["id"], page["totalSize"]) == (running, 2)
+
+    forgetful = SdkAgent()
+    colony.exits.push_async_callback(forgetful.close)
+    colony.agent.app.app = forgetful.app
+    page = (await caller.call(dialects.LIST)).result
+    assert (page["tasks"], page["totalSize"]) == ([], 0)
