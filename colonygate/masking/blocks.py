@@ -18,6 +18,8 @@ Piece = tuple[Kind, str]
 BLANKS = " \t\r\n\ufeff"
 _LISTS = r"(?:\[\s{0,64}+){0,4}"
 _KEYED = re.compile(r"""\{\s{0,64}+\\{0,8}+["']""")
+_MARKS = "[{`~"
+_NO_MARK = re.compile(f"[^{re.escape(_MARKS)}]*+")
 _MARK = re.compile(
     r"(?=[\[{`~])(?:"
     rf"(?P<block>{_LISTS}{_KEYED.pattern})|(?P<fence>```|~~~)"
@@ -44,6 +46,9 @@ class Splitter:
 
     def feed(self, text: str) -> list[Piece]:
         text, self.undecided = self.undecided + text, ""
+        if not self.block and not any(mark in text for mark in _MARKS):
+            self.fresh = self.fresh and not text.strip(BLANKS)
+            return [("prose", text)]
         pieces: list[Piece] = []
         at = 0
         while at < len(text):
@@ -54,6 +59,12 @@ class Splitter:
             else:
                 at = self._in_prose(text, at, pieces)
         return pieces
+
+    def would_be_one_block(self, text: str) -> bool:
+        """Whether, if the text is JSON, feeding it would give it back whole and change nothing."""
+        edges = text[:1] + text[-1:]
+        idle = self.fresh and not self.block and not self.undecided
+        return idle and edges in ("{}", "[]") and _KEYED.search(text) is not None
 
     def flush(self) -> list[Piece]:
         pieces: list[Piece] = []
@@ -76,7 +87,7 @@ class Splitter:
             if text[at] in "[{":
                 return self._in_block(text, at, pieces)
             self.fresh = False
-        mark = _MARK.search(text, at)
+        mark = _MARK.search(text, _end(_NO_MARK, text, at))
         start = mark.start() if mark else len(text)
         if start > at:
             pieces.append(("prose", text[at:start]))

@@ -39,6 +39,10 @@ _ANY_TYPE = re.compile(r"[a-z]+/[a-z0-9.+-]{1,100}", re.I)
 _OBJECT = re.compile(r'[\s\[]*+\{\s*+"')
 
 
+def is_empty(part: Json) -> bool:
+    return not any(part[key] for key in part if key != "kind" and key not in _TYPES)
+
+
 class Content:
     def __init__(self, view: View, max_depth: int, max_held: int, hidden: Hidden) -> None:
         plan = view.plan
@@ -155,9 +159,9 @@ class Content:
             if whole and len(run) > 1 and self.mode != "withhold":
                 texts = self._cut_as_given(texts, [part["text"] for part, _ in run])
             for (part, _), text in zip(run, texts, strict=True):
-                if part["text"] and not text and not part.get("metadata"):
+                given, part["text"] = part["text"], text
+                if given and not text and is_empty(part):
                     emptied.add(id(part))
-                part["text"] = text
         if emptied:
             parts[:] = [part for part in parts if id(part) not in emptied] or parts[:1]
 

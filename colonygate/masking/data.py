@@ -14,6 +14,7 @@ from colonygate.protocol import jsontext
 from colonygate.protocol.replies import not_understood
 
 _GONE: Any = object()
+_OBJECTS = frozenset((dict,))
 # Each layer of JSON in a string is decoded again, so this bounds the work.
 _MAX_LAYERS = 6
 
@@ -167,19 +168,13 @@ class DataMasker:
 
     def _kept(self, value: Any, judge: RowJudge) -> Any:
         kind = type(value)
-        if kind is dict and judge.keeps(value):
+        if kind is dict and judge.split([value])[0]:
             return value
         if kind is list:
-            kept, dropped = [], []
-            for row in value:
-                if type(row) is not dict:
-                    row = self._kept(row, judge)
-                    if row is not _GONE and row != []:
-                        kept.append(row)
-                elif judge.keeps(row):
-                    kept.append(row)
-                else:
-                    dropped.append(row)
+            if not _OBJECTS.issuperset(map(type, value)):
+                mixed = [self._kept(row, judge) for row in value]
+                return [row for row in mixed if row is not _GONE and row != []]
+            kept, dropped = judge.split(value)
             self._dropped(dropped, len(dropped))
             return kept
         if kind is str and (rows := self._decoded(value)) is not None:

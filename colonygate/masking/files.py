@@ -6,6 +6,8 @@ import codecs
 from colonygate.masking.data import DataMasker
 from colonygate.protocol.replies import not_understood
 
+_ALPHABET = bytes.maketrans(b"-_", b"+/")
+
 
 def mask_file(
     encoded: str, data: DataMasker, *, called_json: bool, passes: bool, maybe_twice: bool
@@ -19,11 +21,8 @@ def mask_file(
     if maybe_twice and (inner := _decoded(content)):
         content, layers = inner, 2
     start = content.removeprefix(codecs.BOM_UTF8).lstrip()[:1]
-    try:
-        text = content.decode() if start in (b"{", b"[", b'"') else ""
-    except UnicodeDecodeError:
-        text = ""
-    masked = data.mask_json(text)
+    text = content.decode(errors="replace") if start in (b"{", b"[", b'"') else ""
+    masked = data.mask_json(text) if text.encode() == content else None
     if masked is None:
         # What is meant as JSON and cannot be read may hold any field.
         unreadable = called_json or data.names_a_rule(text)
@@ -38,8 +37,8 @@ def mask_file(
 
 def _decoded(encoded: str | bytes) -> bytes | None:
     """Protobuf's JSON allows either alphabet, and no padding."""
-    raw = (encoded.encode() if isinstance(encoded, str) else encoded).translate(None, b"\r\n")
+    raw = (encoded.encode() if isinstance(encoded, str) else encoded).translate(_ALPHABET, b"\r\n")
     try:
-        return base64.b64decode(raw + b"=" * (-len(raw) % 4), b"-_", validate=True)
+        return base64.b64decode(raw + b"=" * (-len(raw) % 4), validate=True)
     except ValueError:
         return None

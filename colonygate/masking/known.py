@@ -97,21 +97,19 @@ def _keys(values: list[Any]) -> set[str]:
             values += value
         elif kind in (int, Decimal, float):
             numbers.add(value)
-    for number in numbers:
-        written = digits(number)
-        texts.add(written)
-        texts.add(written.partition(".")[0])
+    written = list(map(digits, numbers))
+    texts.update(written, [number.partition(".")[0] for number in written if "." in number])
     text = "\n".join(texts)
     if text.isascii():
         compared = text.encode().translate(None, _ASCII_NOT_COMPARED).decode()
     else:
         compared = _NOT_COMPARED.sub("", text)
-    keys: set[str] = set()
-    for key, line in zip(compared.casefold().split("\n"), text.split("\n"), strict=True):
-        if len(key) > _PIECE:
-            keys.update(_pieces(line))
-        elif len(key) >= _SHORTEST:
-            keys.add(key)
+    folded = compared.casefold().split("\n")
+    keys = {key for key in folded if _SHORTEST <= len(key) <= _PIECE}
+    if max(map(len, folded)) > _PIECE:
+        for key, line in zip(folded, text.split("\n"), strict=True):
+            if len(key) > _PIECE:
+                keys.update(_pieces(line))
     return keys
 
 

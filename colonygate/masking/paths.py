@@ -76,7 +76,7 @@ class Paths:
         self._names = [segments(rule.path)[1:] or segments(rule.path) for rule in rules]
         self._vocabulary = {name for names in self._names for name in names}
         self._last_names = {
-            name for names in self._names for name in [n for n in names if n != _ANY][-1:]
+            next((name for name in reversed(names) if name != _ANY), _ANY) for names in self._names
         }
         self._starts = frozenset((rule, 0) for rule, names in enumerate(self._names) if names)
         self._places: dict[Facts, Place] = {}
@@ -98,7 +98,8 @@ class Paths:
     def named_in(self, text: str) -> bool:
         """Whether text that could not be read as JSON has a key that some rule ends in."""
         return ("'" in text or '"' in text) and any(
-            not self._last_names.isdisjoint(segments(key)) for key in _QUOTED_KEY.findall(text)
+            not self._last_names.isdisjoint((_ANY, *segments(key)))
+            for key in _QUOTED_KEY.findall(text)
         )
 
     def _follow(self, place: Place, name: str) -> Place:

@@ -7,7 +7,7 @@ from typing import Any, TypeVar
 import msgspec
 
 from colonygate.masking import shapes
-from colonygate.masking.content import Content, Json
+from colonygate.masking.content import Content, Json, is_empty
 from colonygate.masking.errors import mask_error
 from colonygate.masking.hidden import Hidden
 from colonygate.masking.masked import Masked, _seal
@@ -166,10 +166,9 @@ class ReplyMasker:
         if not last:
             self._keep(name, flow)
         # A chunk that is wholly held back, and says nothing else, is not worth an event.
-        if had_text and append and not last and parts == [self._text_part("")]:
-            extras = update.get("metadata") or artifact.get("metadata")
-            if not extras:
-                return events
+        held_back = had_text and append and not last and is_empty(parts[0])
+        if held_back and not (update.get("metadata") or artifact.get("metadata")):
+            return events
         return [*events, event]
 
     def _flush(self, names: list[str]) -> list[Json]:

@@ -1,44 +1,48 @@
 """Whether a row lies within a subject's scopes."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Iterable
 from decimal import Decimal
+from functools import lru_cache
+from itertools import compress
+from operator import not_, or_
 from typing import Any
 
 from colonygate.masking.paths import segments
 from colonygate.masking.plan import Scope, View
 from colonygate.masking.stars import digits, is_exact
 
-_MAX_SHAPES = 256
-_Keys = list[tuple[str, tuple[str, ...]]]
+Row = dict[str, Any]
+_SHORT_KEY = 128
+_segments = lru_cache(maxsize=4096)(segments)
 
 
 class _Test:
     """Holds if the attribute names only `wanted` ids or, for participants, some wanted id."""
 
     def __init__(self, attribute: str, wanted: Collection[str], *, some: bool = False) -> None:
-        self._names = segments(attribute)
+        self._names = _segments(attribute)
         self._wanted = wanted
         self._some = some
-        # Rows of one list mostly have the same keys, so each set of keys is searched once.
-        self._shapes: dict[tuple[str, ...], _Keys] = {}
 
-    def holds(self, row: dict[str, Any], shape: tuple[str, ...]) -> bool:
-        keys = self._shapes.get(shape)
-        if keys is None:
-            keys = _keys_towards(row, self._names)
-            if len(self._shapes) < _MAX_SHAPES:
-                self._shapes[shape] = keys
+    def verdicts(self, rows: list[Row], keys: set[str]) -> list[bool]:
+        """`keys` are those of all the rows, which mostly spell the attribute in one way."""
+        spellings = _keys_towards(keys, self._names)
+        if len(spellings) == 1:
+            ((key, rest),) = spellings.items()
+            wanted = self._wanted
+            return [
+                value in wanted
+                if type(value := row.get(key)) is str and not rest
+                else self._holds(value, rest)
+                for row in rows
+            ]
         # A row that spells the attribute in two ways must pass by both.
-        for key, rest in keys:
-            value = row[key]
-            if type(value) is str and not rest:
-                if value not in self._wanted:
-                    return False
-                continue
-            found = [name in self._wanted for name in _ids(value, rest)]
-            if not (any(found) if self._some else found and all(found)):
-                return False
-        return bool(keys)
+        found = [[self._holds(row[k], spellings[k]) for k in row if k in spellings] for row in rows]
+        return [bool(verdicts) and all(verdicts) for verdicts in found]
+
+    def _holds(self, value: Any, rest: tuple[str, ...]) -> bool:
+        found = [name in self._wanted for name in _ids(value, rest)]
+        return any(found) if self._some else bool(found) and all(found)
 
 
 class RowJudge:
@@ -51,15 +55,17 @@ class RowJudge:
             if Scope.ALL not in scopes
         ]
 
-    def keeps(self, row: dict[str, Any]) -> bool:
-        shape = tuple(row)
+    def split(self, rows: list[Row]) -> tuple[list[Row], list[Row]]:
+        """The rows that are kept, in their order, and those that are dropped."""
+        dropped: list[Row] = []
+        keys = set().union(*rows)
         for tests in self._demands:
+            passed = [False] * len(rows)
             for test in tests:
-                if test.holds(row, shape):
-                    break
-            else:
-                return False
-        return True
+                passed = list(map(or_, passed, test.verdicts(rows, keys)))
+            dropped += compress(rows, map(not_, passed))
+            rows = list(compress(rows, passed))
+        return rows, dropped
 
 
 def _tests(view: View, number: int, scope: Scope) -> list[_Test]:
@@ -76,13 +82,14 @@ def _tests(view: View, number: int, scope: Scope) -> list[_Test]:
     return tests
 
 
-def _keys_towards(value: dict[str, Any], names: tuple[str, ...]) -> _Keys:
+def _keys_towards(keys: Iterable[str], names: tuple[str, ...]) -> dict[str, tuple[str, ...]]:
     """The keys that spell the start of the path, each with the rest of the path."""
-    return [
-        (key, names[len(start) :])
-        for key in value
-        if (start := segments(key)) and names[: len(start)] == start
-    ]
+    return {
+        key: names[len(start) :]
+        for key in keys
+        if (start := _segments(key) if len(key) <= _SHORT_KEY else segments(key))
+        and names[: len(start)] == start
+    }
 
 
 def _ids(value: Any, names: tuple[str, ...]) -> list[str | None]:
@@ -90,8 +97,8 @@ def _ids(value: Any, names: tuple[str, ...]) -> list[str | None]:
     if kind is list:
         return [name for item in value for name in _ids(item, names)]
     if names:
-        keys = _keys_towards(value, names) if kind is dict else []
-        return [name for key, rest in keys for name in _ids(value[key], rest)] or [None]
+        keys = _keys_towards(value, names) if kind is dict else {}
+        return [name for key, rest in keys.items() for name in _ids(value[key], rest)] or [None]
     if kind is str:
         return [value]
     # A double above 2^53 may be a neighbour's id, rounded.

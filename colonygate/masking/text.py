@@ -69,6 +69,14 @@ class TextMasker:
         if flow.lost or flow.mode != self.mode:
             flow.lost = True
             self._notice(flow, out)
+        elif (
+            flow.armed
+            and not flow.waiting
+            and flow.splitter.would_be_one_block(text)
+            and (masked := self._data.mask_json(text))
+        ):
+            out.append(masked)
+            flow.noticed = False
         else:
             self._write(flow, flow.splitter.feed(text), out, at_once)
         return out
@@ -78,6 +86,8 @@ class TextMasker:
         if not flow.held:
             return out
         if self.mode == flow.mode and not flow.lost:
+            # If the text goes on after all, it does so from within a block that we let go of.
+            flow.lost = flow.splitter.depth > 0
             self._write(flow, flow.splitter.flush(), out, False)
             if self.mode == "scrub":
                 out.append(Unscrubbed(flow.take()))

@@ -32,7 +32,12 @@ def result(value, seen=None):
 def task(*parts, state="TASK_STATE_COMPLETED", **members):
     parts = [{"text": part} if isinstance(part, str) else part for part in parts]
     artifacts = [{"artifactId": "a", "parts": parts}]
-    return {"id": "t", "contextId": "c", "status": {"state": state}, "artifacts": artifacts} | members
+    return {
+        "id": "t",
+        "contextId": "c",
+        "status": {"state": state},
+        "artifacts": artifacts,
+    } | members
 
 
 def parts(*given, seen=None, **members):
