@@ -23,7 +23,7 @@ services:
       - ./demo/roster.yaml:/etc/colonygate/roster.yaml:ro
       - ../colonygate/demo/policy/subjects.yaml:/etc/colonygate/subjects.yaml:ro
       - ../colonygate/demo/policy/domains:/etc/colonygate/domains:ro
-    ports: ["127.0.0.1:8080:8080", "127.0.0.1:9090:9090"]
+    ports: ["127.0.0.1:9090:9090"]
     networks: [callers, agents, store, monitoring]
     # Longer than limits.drainSeconds.
     stop_grace_period: 30s
