@@ -178,13 +178,12 @@ class DataMasker:
             self._dropped(dropped, len(dropped))
             return kept
         if kind is str and (rows := self._decoded(value)) is not None:
-            before = self._hidden.rows
             self._descend()
-            rows = self._kept(rows, judge)
+            left = self._kept(rows, judge)
             self._layers -= 1
-            if rows is _GONE:
-                return rows
-            return value if self._hidden.rows == before else jsontext.encode(rows).decode()
+            if left is _GONE:
+                return left
+            return value if left == rows else jsontext.encode(left).decode()
         return self._dropped(value)
 
     def _dropped(self, value: Any, count: int = 1) -> Any:

@@ -17,6 +17,7 @@ _SHORTEST = 3
 # A longer value is kept in pieces, which bounds the work done at each word.
 _PIECE = 32
 _WORD = re.compile(r"\d+|[^\W\d_\u0e00-\U0010ffff]+|[^\W_]")
+_ASCII_WORD = re.compile("[a-z]+|[0-9]+")
 _NOT_COMPARED = re.compile(r"[^\w\n]+|_")
 _ASCII_NOT_COMPARED = bytes(b for b in range(128) if not chr(b).isalnum() and b != 10)
 
@@ -47,11 +48,11 @@ class KnownValues:
             return
         offset = 0
         for line in text.split("\n"):
-            words = [word.casefold() for word in _WORD.findall(line)]
+            words = _words(line)
             places: list[tuple[int, int]] = []
-            for first, key in enumerate(words):
-                last = first
-                while len(key) < _SHORTEST or key[:_SHORTEST] in starts:
+            for first in [n for n, word in enumerate(words) if word[:_SHORTEST] in starts]:
+                key, last = words[first], first
+                while key[:_SHORTEST] in starts:
                     if key in keeps:
                         places = places or [word.span() for word in _WORD.finditer(line)]
                         start, end = offset + places[first][0], offset + places[last][1]
@@ -76,7 +77,8 @@ class KnownValues:
         for key in keys - new:
             self._keeps[key] = min(self._keeps[key], keep)
         self._keeps.update(dict.fromkeys(new, keep))
-        self._starts.update([key[:_SHORTEST] for key in new])
+        starts = {key[:_SHORTEST] for key in new} - self._starts
+        self._starts.update(start[: n + 1] for start in starts for n in range(_SHORTEST))
         self._size += sum(map(len, new))
         if self._size > self._limit:
             self.overflowed = True
@@ -113,8 +115,14 @@ def _keys(values: list[Any]) -> set[str]:
     return keys
 
 
+def _words(line: str) -> list[str]:
+    if line.isascii():
+        return _ASCII_WORD.findall(line.lower())
+    return [word.casefold() for word in _WORD.findall(line)]
+
+
 def _pieces(line: str) -> Iterator[str]:
-    words = [word.casefold() for word in _WORD.findall(line)]
+    words = _words(line)
     piece, count = "", 0
     for word in words:
         piece, count = piece + word, count + 1

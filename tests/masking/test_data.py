@@ -128,6 +128,7 @@ def test_a_rounded_double_is_nobody():
         ({"claims": [{"applicant": "u-1", "APPLICANT": "u-2"}]}, {"claims": []}),
         ({"claims": [["u-2", 5], "u-2", 5]}, {"claims": []}),
         ({"claims": '[{"applicant": "u-2"}]'}, {"claims": "[]"}),
+        ({"claims": "[[]]"}, {"claims": "[]"}),
         ({"claims": "u-2,5"}, {}),
         ({"claims.0.amount": 5}, {}),
         ({"claims": 3}, {"claims": 3}),
@@ -175,7 +176,7 @@ def test_endless_keys_do_not_fill_the_plan():
 
 def test_what_was_hidden_is_counted_by_configured_path():
     counting = masker()
-    counting.data({"Employee": [{"salary": 1}] + [{"salary": 2}], "claims": [{}, {}, {}]})
+    counting.data({"Employee": [{"salary": 1}, {"salary": 2}], "claims": [{}, {}, {}]})
     counting.data({"bank.accountNo": "12345"})
     assert counting.hidden.removed == {"finance.employee.salary": 2}
     assert counting.hidden.masked == {"finance.bank.account_no": 1}
