@@ -24,6 +24,7 @@ MAX_ALIASED = 100_000
 REFERENCE = re.compile(r"\$\{([A-Za-z_][A-Za-z0-9_]*)\}")
 _SECRET_KEYS = frozenset({"hmacSecret", "apiKeySha256", "token", "bearer", "auth", "store"})
 _URL_SECRETS = re.compile(r"(?<=//).*(?=@)|(?<=\?).*=.*", re.DOTALL)
+_LOOK_ALIKES = re.compile("[\uff1a\uff0c\u3000\u00a0\u201c\u201d]")
 _TAG = "tag:yaml.org,2002:"
 _PLAIN = {
     "null": r"~|null|Null|NULL|",
@@ -240,15 +241,21 @@ def _syntax(file: str, source: bytes, error: yaml.MarkedYAMLError) -> Problem:
     line = error.problem_mark.line + 1 if error.problem_mark else 0
     said = ", ".join(part for part in (error.context, error.problem) if part)
     said = re.sub(r"(alias|anchor) '.*?'", r"\1", said)
-    text = b"".join(source.splitlines()[line - 1 : line]).decode(errors="replace")
+    # A key that was not recognized as one is noticed on the line after it.
+    near = [each.decode(errors="replace") for each in source.splitlines()[max(line - 2, 0) : line]]
+    text = near[-1] if near else ""
+    if "nesting depth" in said:
+        return Problem(file, *_too_deep(line).args)
     if "single document" in said:
         fix = "remove the second ---, and keep one document in a file"
     elif "\t" in text:
         fix = "indent with spaces, not tabs"
+    elif text.startswith("```"):
+        fix = "remove the Markdown fence"
+    elif any(_LOOK_ALIKES.search(each.partition("#")[0]) for each in near):
+        fix = "use ASCII colons, commas, quotes and spaces, not full-width or typographic ones"
     elif "${" in text:
         fix = 'within [...] or {...}, quote a variable: "${NAME}"'
-    elif re.search("[\uff1a\uff0c\u3000\u00a0\u201c\u201d]", text.partition("#")[0]):
-        fix = "use ASCII colons, commas, quotes and spaces, not full-width or typographic ones"
     elif "escape" in said:
         fix = "put a pattern in single quotes, where a backslash is itself"
     else:

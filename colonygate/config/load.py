@@ -104,6 +104,10 @@ def _trees(sources: dict[str, bytes], secrets: bool, report: Report) -> dict[str
         if name not in sources:
             fix = "name the folder that holds it, or start one with `colonygate init DIR`"
             report.errors.append(Problem(name, 0, "the file is missing", fix))
+        elif not sources[name]:
+            # What a failed copy leaves, or a write in progress.
+            problem = Problem(name, 0, "the file is empty", "write {} if that is meant")
+            (report.errors if name == GATEWAY else report.warnings).append(problem)
     if not any(map(is_domain, sources)):
         fix = "add domains/<id>/domain.yaml"
         report.warnings.append(Problem("domain.yaml", 0, "there is none, so no call can pass", fix))

@@ -31,6 +31,8 @@ _OWN_HEADERS = re.compile(
     r"|content-.*|accept-encoding|authorization|cookie|signature.*|x-ooder-.*"
 )
 MIN_SECRET_BYTES = 32
+# Fits no type.
+_NOTHING = object()
 
 
 class Invalid(ValueError):
@@ -52,7 +54,7 @@ class Section(BaseModel):
             return given
         known = {field.alias or name for name, field in cls.model_fields.items()}
         return {
-            key: [None] if value is None and key in cls.never_empty else value
+            key: _NOTHING if value is None and key in cls.never_empty else value
             for key, value in given.items()
             if value is not None or key not in known or key in cls.never_empty
         }
@@ -159,6 +161,12 @@ Operation = Annotated[
 Label = Annotated[
     str,
     rule(_is_label, "is a malformed id", "use 1 to 256 printable characters, with no outer space"),
+    rule(
+        # YAML would read the whole list as one name, and an exclusion would match nothing.
+        lambda text: "\uff0c" not in text and "\u3001" not in text,
+        "has a full-width comma",
+        "separate the items of a list with an ASCII comma",
+    ),
     _TEXT_OR_NUMBER,
 ]
 CallerName = Annotated[

@@ -1,0 +1,176 @@
+"""Policies and calls from a `random.Random`. A policy is a dict of file name to plain content."""
+
+import copy
+import json
+from pathlib import Path
+
+from colonygate.config.load import load
+from colonygate.identity.claims import Claims, Identity
+from tests.policy.naive import Call
+
+DIMENSIONS = ["rt:assistant", "rt:decision", "pd:finance"]
+OPERATIONS = ["query", "write", "restart"]
+CLASSES = ["READ", "WRITE", "CONTROL"]
+DATA_DOMAINS = ["finance", "hr"]
+SCOPES = ["ALL", "DEPT", "DEPT_AND_SUB", "SELF", "PARTICIPATION", "AGGREGATE_ONLY"]
+SUBJECTS = ["u-1", "u-2", "u-3"]
+ROLES = ["staff", "boss"]
+DEPARTMENTS = ["top", "mid", "low"]
+FIELDS = ["bank", "bank.account", "bank.*", "account", "pay"]
+AGENTS = ["finance.a", "finance.b", "people.a"]
+
+
+def some(rng, items, chance=0.75):
+    return [item for item in items if rng.random() < chance]
+
+
+def optional(rng, chance=0.5, **entries):
+    return {key: value for key, value in entries.items() if rng.random() < chance}
+
+
+def grant(rng):
+    holders = [f"role:{role}" for role in ROLES] * 2 + [f"subject:{name}" for name in SUBJECTS]
+    return {"to": rng.choice(holders), "operations": some(rng, OPERATIONS)} | optional(
+        rng, dataDomains=[rng.choice(DATA_DOMAINS)], scope=rng.choice(SCOPES)
+    )
+
+
+def field_policy(rng, name):
+    return {"field": f"{name}.{rng.choice(FIELDS)}", "allow": some(rng, DIMENSIONS)} | optional(
+        rng, deny=some(rng, DIMENSIONS, 0.3), maskKeep=rng.choice([0, 2, 4])
+    )
+
+
+def domain(rng, name, namespace):
+    attributes = {"owner": rng.choice(["by", "by", "for"]), "dept": "dept", "participants": "with"}
+    return {
+        "domain": name,
+        "namespace": namespace,
+        "dataDomains": DATA_DOMAINS,
+        "operations": {
+            operation: kind if rng.random() < 0.8 else rng.choice(CLASSES)
+            for operation, kind in zip(OPERATIONS, CLASSES, strict=True)
+        },
+        "baseline": {
+            dimension: {
+                "dataDomains": some(rng, DATA_DOMAINS),
+                "operations": some(rng, OPERATIONS),
+                "scope": rng.choice(["ALL", *SCOPES]),
+            }
+            for dimension in some(rng, DIMENSIONS, 0.85)
+        },
+        "agents": {
+            agent: optional(rng, callableBy=some(rng, DIMENSIONS), operations=some(rng, OPERATIONS))
+            for agent in some(rng, "ab", 0.5)
+        },
+        "fieldPolicies": [field_policy(rng, name) for _ in range(rng.randrange(4))],
+        "rowPolicies": some(
+            rng, [{"rows": f"{name}.rows"} | optional(rng, 0.9, **attributes)], 0.9
+        ),
+    } | optional(rng, grants=[grant(rng) for _ in range(rng.randrange(7))])
+
+
+def policy(rng):
+    return {
+        "gateway.yaml": {},
+        "roster.yaml": {
+            "agents": [
+                {"id": name, "url": "http://127.0.0.1:9/"} for name in some(rng, AGENTS, 0.9)
+            ]
+        },
+        "subjects.yaml": {
+            "departments": {
+                name: rng.choice([None, *DEPARTMENTS[:place]])
+                for place, name in enumerate(DEPARTMENTS)
+            },
+            "subjects": {
+                name: optional(rng, 0.8, dept=rng.choice(DEPARTMENTS), roles=some(rng, ROLES, 0.6))
+                for name in SUBJECTS
+            },
+        },
+        "finance/domain.yaml": domain(rng, "finance", "finance"),
+        "hr/domain.yaml": domain(rng, "hr", "people"),
+    }
+
+
+def edited(rng, files):
+    """The same policy with a few parts, large or small, taken from another."""
+    files, donor = copy.deepcopy(files), policy(rng)
+    for _ in range(rng.randint(1, 3)):
+        name = rng.choice(sorted(files.keys() - {"gateway.yaml"}))
+        key = rng.choice(
+            sorted({*files[name], *donor[name]} - {"domain", "namespace", "dataDomains"})
+        )
+        if key not in donor[name]:
+            del files[name][key]
+        elif isinstance(part := donor[name][key], dict) and part and key != "departments":
+            inner = rng.choice(sorted(part))
+            files[name][key][inner] = part[inner]
+        else:
+            files[name][key] = part
+    return files
+
+
+def narrowed(rng, files):
+    """The same policy with one more rule of a kind that can only narrow."""
+    files = copy.deepcopy(files)
+    rules = files[rng.choice(["finance/domain.yaml", "hr/domain.yaml"])]
+    kind = rng.choice(["callableBy", "operations", "grants", "field", "rows"])
+    if kind in ("callableBy", "operations"):
+        agent = rules["agents"].setdefault(rng.choice("ab"), {})
+        agent[kind] = some(rng, agent.get(kind, DIMENSIONS if kind == "callableBy" else OPERATIONS))
+    elif kind == "field":
+        rules["fieldPolicies"].append(field_policy(rng, rules["domain"]))
+    elif kind == "rows":
+        rules["rowPolicies"].append({"rows": f"{rules['domain']}.rows", "owner": "for"})
+    elif "grants" not in rules:
+        rules["grants"] = [grant(rng) for _ in range(4)]
+    else:
+        for each in rules["grants"]:
+            each.setdefault("scope", rng.choice(SCOPES))
+            each.setdefault("dataDomains", [rng.choice(DATA_DOMAINS)])
+    return files
+
+
+def call(rng):
+    def mostly(usual, odd):
+        return rng.choice(usual if rng.random() < 0.93 else odd)
+
+    return Call(
+        to=mostly(AGENTS, ["finance.z", "hr.a", "finance", "finance.", ""]),
+        domain=mostly(["assistant", "decision"], [None, "maintain", "finance"]),
+        caller=mostly([None, None, "finance"], ["hr", "decision"]),
+        subject=mostly(SUBJECTS, [None, "u-9", "staff"]),
+        operation=mostly(OPERATIONS, [None, "purge"]),
+        data_domain=mostly([None, *DATA_DOMAINS], ["other"]),
+        may_claim=mostly([None, frozenset(DIMENSIONS)], [frozenset(some(rng, DIMENSIONS, 0.5))]),
+        department=rng.choice([None, None, None, rng.choice([*DEPARTMENTS, "elsewhere", ""])]),
+        roles=rng.choice([None, None, None, frozenset(some(rng, [*ROLES, "u-1"], 0.5))]),
+    )
+
+
+def reply(rng):
+    """Data in which every field path and every kind of row can occur."""
+    rows = [
+        {"id": number}
+        | optional(
+            rng,
+            0.8,
+            **{"by": rng.choice(SUBJECTS), "for": rng.choice(SUBJECTS)},
+            **{"dept": rng.choice(DEPARTMENTS), "with": some(rng, SUBJECTS, 0.4)},
+        )
+        for number in range(6)
+    ]
+    value = "0123456789"
+    return {"bank": {"account": value, "name": value}, "account": value, "pay": value, "rows": rows}
+
+
+def snapshot(files):
+    sources = {name: json.dumps(content, indent=1).encode() for name, content in files.items()}
+    return load(Path("generated"), sources=sources)
+
+
+def identity(call):
+    claims = Claims(call.domain, call.caller, call.subject, call.operation, call.data_domain)
+    credential = None if call.may_claim is None else "generated"
+    return Identity(claims, credential, call.may_claim, call.department, call.roles)

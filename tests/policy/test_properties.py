@@ -1,0 +1,109 @@
+from collections import Counter
+from random import Random
+
+from colonygate.policy.explanation import explain, preview
+from colonygate.policy.matrix import matrix
+from colonygate.protocol.receipt import Refusal
+from tests.policy import generator, naive
+
+LEAVES = [("bank", "account"), ("bank", "name"), ("account",), ("pay",)]
+
+
+def outcome(snapshot, call, reply):
+    """The code, the data domain, the rows kept, and the characters seen of each leaf."""
+    try:
+        listed = snapshot.possible_agents().has(call.to)
+        allowed = snapshot.policy.decide(generator.identity(call), call.to, listed)
+    except Refusal as refusal:
+        return refusal.code, None, set(), [0] * len(LEAVES)
+    sees = preview(allowed.view, reply)["sees"]
+    leaves = [(sees.get("bank", {}) if keys[1:] else sees).get(keys[-1], "") for keys in LEAVES]
+    rows = {row["id"] for row in sees["rows"]}
+    return "ALLOW", allowed.data_domain, rows, [len(leaf.lstrip("*")) for leaf in leaves]
+
+
+def expected(files, call, reply):
+    verdict = naive.decide(files, call)
+    if verdict.code != "ALLOW":
+        return verdict.code, None, set(), [0] * len(LEAVES)
+    domain, dimension = naive.domain_of(files, call.to), naive.dimension_of(call)
+    rows = {
+        row["id"]
+        for row in reply["rows"]
+        if all(naive.keeps(files, call, verdict, policy, row) for policy in domain["rowPolicies"])
+    }
+    leaves = [naive.shown(domain, dimension, keys, 10) for keys in LEAVES]
+    return "ALLOW", verdict.data_domain, rows, leaves
+
+
+def test_the_compiled_decision_agrees_with_the_naive_one():
+    codes = Counter()
+    for seed in range(100):
+        rng = Random(seed)
+        files, reply = generator.policy(rng), generator.reply(rng)
+        snapshot = generator.snapshot(files)
+        for _ in range(150):
+            call = generator.call(rng)
+            got = outcome(snapshot, call, reply)
+            assert got == expected(files, call, reply), (seed, call)
+            codes[got[0]] += 1
+    assert len(codes) == 5
+    assert min(codes.values()) > 100
+    assert codes["ALLOW"] > 1500
+
+
+def test_a_narrowing_rule_never_grants():
+    lost = 0
+    for seed in range(80):
+        rng = Random(seed)
+        files, reply = generator.policy(rng), generator.reply(rng)
+        wide, narrow = map(generator.snapshot, (files, generator.narrowed(rng, files)))
+        for _ in range(80):
+            call = generator.call(rng)
+            before, after = outcome(wide, call, reply), outcome(narrow, call, reply)
+            assert before[0] == "ALLOW" or after[0] != "ALLOW", (seed, call)
+            assert after[2] <= before[2], (seed, call)
+            assert all(map(int.__le__, after[3], before[3])), (seed, call)
+            lost += before[0] == "ALLOW" and before != after
+    assert lost > 50
+
+
+def test_an_explanation_has_the_gates_verdict_and_one_failed_check():
+    for seed in range(20):
+        rng = Random(seed)
+        files = generator.policy(rng)
+        snapshot = generator.snapshot(files)
+        for _ in range(100):
+            call = generator.call(rng)
+            listed = snapshot.possible_agents().has(call.to)
+            answer = explain(snapshot.policy, generator.identity(call), call.to, listed)
+            assert answer["verdict"] == naive.decide(files, call).code
+            results = [check["result"] for check in answer["checks"]]
+            passed = results.count("passed")
+            assert (passed == 8) == (answer["verdict"] == "ALLOW")
+            assert results == (["passed"] * passed + ["failed"] + ["skipped"] * 7)[:8]
+
+
+def test_the_matrix_lists_exactly_what_can_be_called():
+    for seed in range(25):
+        rng = Random(seed)
+        files = generator.policy(rng)
+        snapshot = generator.snapshot(files)
+        access = matrix(snapshot.policy, snapshot.possible_agents().listed)["access"]
+        for _ in range(150):
+            call = generator.call(rng)._replace(may_claim=None, department="top")
+            domain = naive.domain_of(files, call.to)
+            if not (call.subject and domain and call.operation in domain["operations"]):
+                continue
+            control = domain["operations"][call.operation] == "CONTROL"
+            data_domain = call.data_domain or (None if control else domain["domain"])
+            known = files["subjects.yaml"]["subjects"].get(call.subject, {})
+            roles = known.get("roles", []) if call.roles is None else call.roles
+            listed = any(
+                (row["agent"], row["dimension"], row["operation"])
+                == (call.to, naive.dimension_of(call), call.operation)
+                and data_domain in row["dataDomains"]
+                and row["to"] in [None, f"subject:{call.subject}", *(f"role:{r}" for r in roles)]
+                for row in access
+            )
+            assert listed == (naive.decide(files, call).code == "ALLOW"), (seed, call)
