@@ -20,7 +20,7 @@ class Problem(NamedTuple):
         return printable(f"{place}: {self.message}. Fix: {self.fix}")
 
 
-class ConfigError(Exception):
+class ConfigError(ValueError):
     def __init__(self, problems: Iterable[Problem], warnings: Iterable[Problem] = ()) -> None:
         self.problems = tuple(sorted(set(problems)))
         self.warnings = tuple(sorted(set(warnings)))

@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 from colonygate.masking.paths import segments
 from colonygate.masking.plan import Plan, RowRule, Scope, View
+from colonygate.policy.probes import UNNAMED
 
 PROSE_MODES = ("withhold", "scrub", "pass")
 # What x-ooder-scope asks of an agent that filters rows itself.
@@ -65,6 +66,9 @@ def row_change(old: View, new: View, path: str | None) -> tuple[bool, bool]:
         (_standing(old, name), _standing(new, name))
         for name in (None, *old.departments, *new.departments)
     )
+    if old.department == UNNAMED:
+        # It stands for any department, and some have others below them.
+        standings |= {(_Standing(own=False, below=True),) * 2}
     return _compare(*demands, standings)
 
 
