@@ -12,7 +12,7 @@ from colonygate.gateway import ownership
 from colonygate.gateway.guarded import guarded
 from colonygate.gateway.passage import Passage, Title
 from colonygate.gateway.pipeline import Gate
-from colonygate.gateway.transport import NeverReached
+from colonygate.gateway.transport import NotRun
 from colonygate.masking.masked import Masked, authored
 from colonygate.protocol import jsontext
 from colonygate.protocol.receipt import Code, Refusal
@@ -63,14 +63,17 @@ class Answers:
             pause = min(pause * 2, 0.5)
         return None
 
-    async def keep(self, outcome: dict[str, Any]) -> None:
+    async def keep(self, outcome: dict[str, Any], status: int) -> None:
+        if status == 429:
+            await self._gate.store.delete(self._key)
+            return
         self._answer.outcome = jsontext.encode(outcome).decode()
         await self._gate.store.put(self._entry())
 
     async def failed(self, refusal: Refusal) -> None:
-        """Only a message that never reached the agent may be tried again under the same id."""
+        """A message may be tried again under its id only if the agent cannot have acted on it."""
         with contextlib.suppress(Refusal):
-            if isinstance(refusal, NeverReached):
+            if isinstance(refusal, NotRun):
                 await self._gate.store.delete(self._key)
             else:
                 self._answer.refusal = refusal.code, refusal.reason

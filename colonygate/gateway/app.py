@@ -1,7 +1,7 @@
 """The gateway as an ASGI app, for a server of the user's own choosing."""
 
 import asyncio
-import contextvars
+from contextvars import Context
 from os import PathLike
 from pathlib import Path
 
@@ -28,31 +28,39 @@ class Embedded:
         admin = admin_app(self.hub)
 
         async def started_admin(scope: Scope, receive: Receive, send: Send) -> None:
-            if scope["type"] == "http" and not self.hub.closing:
-                self.started()
+            if scope["type"] == "http":
+                await self.started()
             await admin(scope, receive, send)
 
         self.admin: ASGIApp = started_admin
 
-    def started(self) -> Worker:
+    async def started(self) -> Worker:
         if self._running is None:
-            hub = self.hub
+            hub, restarted = self.hub, self.hub.closing
             for warning in hub.snapshot.warnings:
                 log.warning("%s", warning)
             worker = Worker(hub.snapshot, self._transport, self._only)
             worker.start()
             hub.closing = False
             hub.join(worker)
-            watching = asyncio.create_task(hub.keep_current(), context=contextvars.Context())
-            self._running = worker, watching
+            self._running = worker, asyncio.create_task(self._run(worker), context=Context())
+            await asyncio.sleep(0)
+            if restarted:
+                await hub.reload(always=False)
+            return worker
         return self._running[0]
 
     async def close(self) -> None:
         if self._running is not None:
-            (worker, watching), self._running = self._running, None
-            self.hub.closing = True
-            watching.cancel()
-            await asyncio.gather(watching, return_exceptions=True)
+            self._running[1].cancel()
+            await asyncio.wait([self._running[1]])
+
+    async def _run(self, worker: Worker) -> None:
+        """An event loop that ends cancels this too, so a host with no lifespan leaks nothing."""
+        try:
+            await self.hub.keep_current()
+        finally:
+            self._running, self.hub.closing = None, True
             self.hub.retire(worker)
             await worker.close()
 
@@ -66,9 +74,9 @@ class Gateway:
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         if scope["type"] != "lifespan":
-            return await self._embedded.started()(scope, receive, send)
+            return await (await self._embedded.started())(scope, receive, send)
         await receive()
-        self._embedded.started()
+        await self._embedded.started()
         await send({"type": "lifespan.startup.complete"})
         await receive()
         await self._embedded.close()

@@ -16,7 +16,8 @@ from colonygate.gateway.exchange import Exchange
 from colonygate.gateway.guarded import guarded
 from colonygate.gateway.passage import Visit
 from colonygate.gateway.pipeline import Gate
-from colonygate.gateway.upstream import KEY_ID
+from colonygate.gateway.placement import place
+from colonygate.identity.signature import GATEWAY_KEY_ID
 from colonygate.masking.masked import Masked, authored
 from colonygate.masking.reply import ReplyMasker
 from colonygate.policy.offers import offers_skill
@@ -36,7 +37,7 @@ async def serve(
     trail.path = "card"
     if extended is None:
         await exchange.read_body(0)
-    replicas = [] if by_skill else await gate.directory.replicas(name)
+    replicas = [] if by_skill else gate.directory.roster.agents.get(name, [])
     public = not extended and bool(replicas) and all(_public(exchange, one) for one in replicas)
     visit = None
     if not public or not _CREDENTIAL_HEADERS.isdisjoint(exchange.headers):
@@ -44,12 +45,16 @@ async def serve(
     if visit and by_skill:
         replicas = await _with_skill(gate, visit, name)
     elif visit:
+        replicas = await gate.directory.replicas(name)
         try:
             regime.policy.reach(visit.identity, name, bool(replicas))
         except Refusal:
-            if not public:
+            if not (public and replicas):
                 raise
             visit = None
+    if visit and extended:
+        # Unlike a plain card's fetch, this call carries the subject and the caller's own body.
+        replicas = await place(gate.directory, visit, replicas, extended.routing)
 
     began = perf_counter()
     try:
@@ -162,6 +167,6 @@ def _signature(card: dict[str, Any], key: Ed25519PrivateKey) -> dict[str, str]:
     from a2a.utils.signing import create_agent_card_signer
 
     parsed = parse_agent_card(json.loads(jsontext.encode(card)))
-    header: Any = {"alg": "EdDSA", "typ": "JOSE", "kid": KEY_ID}
+    header: Any = {"alg": "EdDSA", "typ": "JOSE", "kid": GATEWAY_KEY_ID}
     signature = create_agent_card_signer(key, header)(parsed).signatures[0]  # type: ignore[arg-type]
     return {"protected": signature.protected, "signature": signature.signature}

@@ -20,7 +20,7 @@ async def serve(gate: Gate, exchange: Exchange) -> None:
     visit = await gate.identify(exchange)
     visit.regime.policy.admit(visit.identity)
     await gate.directory.catch_up()
-    await gate.directory.learn_all(again=False)
+    await gate.directory.glance(gate.directory.roster.undescribed())
     skill, words = query.get("skill"), query.get("q", "").casefold().split()
     agents = [
         entry

@@ -24,7 +24,7 @@ from colonygate.roster.replica import Replica, read_profile
 from colonygate.roster.roster import Roster
 from colonygate.store.interface import Entry, Store
 
-MAX_LEASES = 10_000
+MAX_LEASES = 2000
 _GROUP = "roster"
 _TICK = 0.5
 _PATIENCE = 1.0
@@ -59,6 +59,7 @@ class Directory:
 
     def adopt(self, regime: Regime) -> None:
         self._regime = regime
+        self._granted: dict[tuple[Registration, str], RosterEntry] = {}
         self._rebuild(self._in_force())
 
     async def replicas(self, agent: str) -> list[Replica]:
@@ -108,18 +109,15 @@ class Directory:
         for start in range(0, len(due), _PROBES_AT_ONCE):
             await asyncio.wait(list(map(self._probe, due[start : start + _PROBES_AT_ONCE])))
 
-    async def learn_all(self, again: bool) -> None:
+    async def glance(self, replicas: Iterable[Replica], again: bool = False) -> None:
         """Asks for the cards never asked for, or `again` for all that are missing.
 
-        One agent that hangs must not hold up calls to the others, so the wait is short.
+        An agent that hangs must not hold up calls that can do without it, so the wait is short.
         """
-        replicas = self.roster.undescribed()
-        if not again:
-            replicas = [one for one in replicas if self._state(one).ended == _NEVER]
-        if replicas:
+        if due := [one for one in replicas if again or self._state(one).ended == _NEVER]:
             with contextlib.suppress(TimeoutError):
                 async with asyncio.timeout(_PATIENCE):
-                    await self.learn(replicas)
+                    await self.learn(due)
 
     async def keep_fresh(self) -> None:
         while True:
@@ -161,13 +159,15 @@ class Directory:
 
     def _in_force(self) -> list[RosterEntry]:
         """A lease counts only while the configuration would grant it again."""
-        regime, now, entries = self._regime, time.time(), []
+        regime, now, known, self._granted = self._regime, time.time(), self._granted, {}
         for lease in self._leases:
-            with contextlib.suppress(Refusal):
-                permit(lease.registration, lease.credential, regime.snapshot, regime.listed)
-                if lease.expires > now:
-                    entries.append(lease.entry())
-        return entries
+            key = lease.registration, lease.credential
+            if lease.expires > now:
+                with contextlib.suppress(Refusal):
+                    if key not in known:
+                        permit(*key, regime.snapshot, regime.listed)
+                    self._granted[key] = known.get(key) or lease.entry()
+        return list(self._granted.values())
 
     def _start_probes(self) -> None:
         """With probes off, a replica that a call found down is still asked until it is back."""
@@ -202,9 +202,10 @@ class Directory:
         state.pause = min(state.pause * 2, 10)
         try:
             async with asyncio.timeout(regime.limits.connect_seconds * 2):
-                card = await self._fetch(regime, replica)
+                card, url = await self._fetch(regime, replica)
             shown_as = f"{regime.settings.public_url}/agents/{entry.id}"
-            self.roster.describe(replica, await guarded(0, read_profile, card, entry, shown_as))
+            profile = await guarded(0, read_profile, card, url, entry, shown_as)
+            self.roster.describe(replica, profile)
         except TimeoutError:
             replica.failed()
             return Refusal(Code.UPSTREAM_TIMEOUT, "the agent's card did not arrive in time")
@@ -215,16 +216,20 @@ class Directory:
         state.pause = _TICK / 2
         return card
 
-    async def _fetch(self, regime: Regime, replica: Replica) -> dict[str, Any]:
+    async def _fetch(self, regime: Regime, replica: Replica) -> tuple[dict[str, Any], str]:
         for url in card_addresses(replica.entry):
             with contextlib.closing(await self._upstream.card(regime, replica, url)) as response:
+                if response.status >= 500 or response.status == 429:
+                    reason = f"the agent's card is not to be had (HTTP {response.status})"
+                    raise Refusal(Code.UPSTREAM_UNAVAILABLE, reason)
                 if response.status != 200:
                     continue
                 body = await Body(response).whole(regime.limits.reply_bytes)
             card = await guarded(len(body), decode_reply, body, regime.limits.nesting)
             if type(card) is not dict:
                 raise not_understood("its card is not a JSON object")
-            return card
+            return card, url
+        self.roster.describe(replica, None)
         raise Refusal(Code.UPSTREAM_UNAVAILABLE, "the agent serves no card where one is expected")
 
 

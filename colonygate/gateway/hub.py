@@ -84,6 +84,8 @@ class Hub:
 
     async def keep_current(self) -> None:
         """Reloads once changed files have stayed the same for one more look."""
+        # These belong to the event loop that first waits on them, and we may be in a new one.
+        self._asked, self._collecting = asyncio.Event(), asyncio.Lock()
         loaded: Hashable = None
         last: Hashable = None
         while True:

@@ -5,6 +5,8 @@ task on the page is fetched with GetTask, and so passes the gate like any other 
 """
 
 import asyncio
+import contextlib
+import heapq
 from collections.abc import Sequence
 from time import perf_counter
 from typing import Any
@@ -14,13 +16,15 @@ from colonygate.gateway.passage import Passage, Title, Visit
 from colonygate.gateway.pipeline import Gate
 from colonygate.gateway.placement import place
 from colonygate.masking.masked import Masked, authored
-from colonygate.protocol import dialects
+from colonygate.protocol import dialects, jsontext
 from colonygate.protocol.call import Call, compose
 from colonygate.protocol.pages import Page, Position, nanoseconds, page_token, read_page
 from colonygate.protocol.receipt import Code, Refusal
 from colonygate.protocol.replies import FINAL_STATES, Reply, not_understood
 
 _AT_ONCE = 8
+# An unfinished task may have moved on unseen. The newest this many are asked after for each list.
+_REFRESHED = 100
 
 
 class _Task:
@@ -48,8 +52,10 @@ async def list_tasks(gate: Gate, visit: Visit, agents: Sequence[str], call: Call
     tasks = [task for agent in agents for task in await _own_tasks(gate, visit, agent, call)]
     page, waited, began = read_page(call), visit.trail.waited, perf_counter()
     unfinished = [task for task in tasks if task.title.state not in FINAL_STATES]
+    unfinished = heapq.nlargest(_REFRESHED, unfinished, key=_Task.position)
     for start in range(0, len(unfinished), _AT_ONCE):
-        await _fetch_all(gate, unfinished[start : start + _AT_ONCE], call, 0)
+        with contextlib.suppress(Refusal):
+            await _fetch_all(gate, unfinished[start : start + _AT_ONCE], call, 0)
     tasks = sorted((task for task in tasks if task.matches(page)), key=_Task.position, reverse=True)
     rest = [(task.position(), task) for task in tasks]
     rest = [pair for pair in rest if page.after is None or pair[0] < page.after]
@@ -60,9 +66,9 @@ async def list_tasks(gate: Gate, visit: Visit, agents: Sequence[str], call: Call
         batch = [task for _, task in rest[taken : taken + min(_AT_ONCE, page.size - len(shown))]]
         taken += len(batch)
         for task, reply in await _fetch_all(gate, batch, call, page.history_length):
-            if not page.artifacts:
-                reply.value.pop("artifacts", None)
-            elif (room := room - reply.size) < 0:
+            if not page.artifacts and reply.value.pop("artifacts", None):
+                reply = reply._replace(size=len(jsontext.encode(reply.value)))
+            if (room := room - reply.size) < 0:
                 raise not_understood("the page is over the size limit; ask for a smaller one")
             shown.append((await gate.mask(task.passage, reply)).value)
     visit.trail.waited = waited + perf_counter() - began
@@ -79,7 +85,7 @@ async def list_tasks(gate: Gate, visit: Visit, agents: Sequence[str], call: Call
 async def _own_tasks(gate: Gate, visit: Visit, agent: str, call: Call) -> list[_Task]:
     """Those that a GetTask would be let through for."""
     allowed, replicas = await gate.decide(visit, agent)
-    lawful = await place(gate.directory, visit, replicas, call.routing, count=False)
+    lawful = await place(gate.directory, visit, replicas, call.routing)
     tasks = []
     for task_id, title in (await gate.owners.tasks_of(visit.identity, agent)).items():
         replica = ownership.pinned(title, replicas)

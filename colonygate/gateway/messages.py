@@ -78,7 +78,7 @@ async def _deliver(gate: Gate, visit: Visit, envelope: Envelope, agent: str) -> 
         outcome = {"success": False, "agentError": {"state": seen.state}, "result": said}
     else:
         outcome = {"success": True, "result": said}
-    await answers.keep(outcome)
+    await answers.keep(outcome, reply.status)
     return authored(outcome)
 
 

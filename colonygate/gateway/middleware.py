@@ -1,5 +1,6 @@
 """The gate around one agent in its own process: the proxy's pipeline, with another last step."""
 
+import sys
 from collections.abc import Iterable
 from os import PathLike
 from pathlib import Path
@@ -36,7 +37,26 @@ class GateMiddleware:
         rest_prefix: str | None = None,
         passthrough: Iterable[str] = (),
     ) -> None:
-        snapshot = load(Path(config))
+        self._error: ValueError | None = None
+        try:
+            self._set_up(app, Path(config), agent, rpc_path, rest_prefix, passthrough)
+        except ValueError as error:
+            # `add_middleware` builds us inside the lifespan call, where a server takes an
+            # exception to mean that the app has no lifespan, and starts all the same.
+            if sys._getframe(1).f_code.co_name != "build_middleware_stack":
+                raise
+            self._error = error
+
+    def _set_up(
+        self,
+        app: ASGIApp,
+        config: Path,
+        agent: str,
+        rpc_path: str,
+        rest_prefix: str | None,
+        passthrough: Iterable[str],
+    ) -> None:
+        snapshot = load(config)
         if not AGENT_ID.fullmatch(agent) or snapshot.policy.domain_of(agent) is None:
             raise ValueError(f"{agent!r} is not <namespace>.<name> in a namespace of {config}")
         self._app, self._agent = app, agent
@@ -58,9 +78,14 @@ class GateMiddleware:
         self.admin: ASGIApp = self._embedded.admin
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        if self._error is not None:
+            if scope["type"] == "lifespan":
+                await receive()
+                await send({"type": "lifespan.startup.failed", "message": str(self._error)})
+            raise self._error
         if scope["type"] == "lifespan":
             return await self._lifespan(scope, receive, send)
-        worker = self._embedded.started()
+        worker = await self._embedded.started()
         if _own_path(scope) in self._passthrough:
             return await run_as(self._app, scope, receive, send, {})
         if scope["type"] != "http":
@@ -99,7 +124,7 @@ class GateMiddleware:
     async def _lifespan(self, scope: Scope, receive: Receive, send: Send) -> None:
         async def watched(message: Message) -> None:
             if message["type"] == "lifespan.startup.complete":
-                self._embedded.started()
+                await self._embedded.started()
             else:
                 await self._embedded.close()
             await send(message)

@@ -1,7 +1,7 @@
 """A task or a context belongs to the dimension and subject that started it."""
 
 import asyncio
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import replace
 
 import msgspec
@@ -25,6 +25,12 @@ def task_key(agent: str, task_id: str) -> str:
 
 def _context_key(agent: str, context_id: str) -> str:
     return f"context:{agent}:{context_id}"
+
+
+def _aliases(passage: Passage, context_id: str) -> tuple[str, ...]:
+    """Ids that share an address may be one agent, which would share its contexts among them."""
+    replica = passage.replica
+    return (f"context-at:{replica.entry.url} {context_id}",) if replica.shared else ()
 
 
 def _group(agent: str, dimension: str | None, subject: str | None) -> str:
@@ -62,17 +68,33 @@ class Owners:
                 raise not_found("the id belongs to another owner")
         return titles
 
-    async def claim_context(self, passage: Passage, context_id: str) -> None:
-        """A context that the caller made up is its own before the agent hears of it."""
-        key = _context_key(passage.allowed.target, context_id)
-        if key in passage.titles:
+    async def before_send(self, passage: Passage, call: Call) -> None:
+        """Records what a message is about to add to a task or a context."""
+        allowed = passage.allowed
+        if call.task_id:
+            key, use = (
+                task_key(allowed.target, call.task_id),
+                (allowed.operation, allowed.data_domain),
+            )
+            if use not in passage.titles[key].uses:
+                await self._rewrite(passage, key, lambda old: {"later": (*old.later, use)})
+        if not call.context_id:
             return
-        # Until an agent has answered, it is tied to no replica.
+        key = _context_key(allowed.target, call.context_id)
+        # Until an agent has answered, a context that the caller made up is tied to no replica.
         title = msgspec.structs.replace(_title(passage), replica="")
-        (held,) = await self._store.claim([self._entry(passage, key, title)])
-        if held is not None and not (title := _decode(held)).held_by(passage.allowed.identity):
-            raise not_found("the context belongs to another owner")
-        passage.titles[key] = title
+        for name in (*_aliases(passage, call.context_id), key):
+            if name not in passage.titles:
+                (held,) = await self._store.claim([self._entry(passage, name, title)])
+                passage.titles[name] = title if held is None else _decode(held)
+                if not passage.titles[name].held_by(allowed.identity):
+                    raise not_found("the context belongs to another owner")
+                if held is None:
+                    continue
+            # A context lasts for as long as it is used.
+            await self._rewrite(passage, name, lambda old: {})
+        for name in _aliases(passage, call.context_id):
+            del passage.titles[name]
 
     async def record(self, passage: Passage, seen: Sighting) -> None:
         """Returns once the ids that a reply shows are the caller's, so that it may see them."""
@@ -85,21 +107,24 @@ class Owners:
         recorded_with_task = task in titles and titles[task].context == seen.context_id
         if context and context not in titles and not recorded_with_task:
             fresh[context] = _title(passage)
-        begun_in_old_context = task in fresh and context in titles
         if fresh:
             entries = [self._entry(passage, key, title) for key, title in fresh.items()]
+            if context in fresh:
+                aliases = _aliases(passage, seen.context_id or "")
+                entries += (self._entry(passage, name, fresh[context]) for name in aliases)
             held = await self._store.claim(entries)
-            for (key, title), stored in zip(fresh.items(), held, strict=True):
+            for (key, title), stored in zip(fresh.items(), held, strict=False):
                 if stored is None or (title := _decode(stored)).held_by(passage.allowed.identity):
                     titles[key] = title
                 elif key == task:
                     raise not_understood("it names a task that belongs to another owner")
         if task and seen.state and seen.state != titles[task].state:
             changes = {"state": seen.state, "timestamp": seen.timestamp or titles[task].timestamp}
-            await self._rewrite(passage, task, changes)
-        if context and context in titles and (begun_in_old_context or not titles[context].replica):
-            # This also makes the context last as long as its newest task.
-            await self._rewrite(passage, context, {"replica": passage.replica.entry.url})
+            await self._rewrite(passage, task, lambda old: changes)
+        if context in titles and not titles[context].replica:
+            await self._rewrite(
+                passage, context, lambda old: {"replica": passage.replica.entry.url}
+            )
 
     async def claim_notified(self, agent: str, task_id: str, title: Title, ttl: float) -> None:
         """A notification can show a task and its context before the send's own reply does."""
@@ -124,9 +149,18 @@ class Owners:
         entry = self._entry(passage, key, passage.titles[key])
         await self._store.put(entry._replace(group=None))
 
-    async def _rewrite(self, passage: Passage, key: str, changes: dict[str, str | None]) -> None:
-        passage.titles[key] = title = msgspec.structs.replace(passage.titles[key], **changes)
-        await self._store.put(self._entry(passage, key, title))
+    async def _rewrite(
+        self, passage: Passage, key: str, changes: Callable[[Title], Mapping[str, object]]
+    ) -> None:
+        """Renews the title too. What another call has written to it meanwhile is kept."""
+        old, stored = passage.titles[key], jsontext.encode(passage.titles[key])
+        while True:
+            passage.titles[key] = new = msgspec.structs.replace(old, **changes(old))
+            if await self._store.swap(stored, self._entry(passage, key, new)):
+                return
+            stored = await self._store.get(key) or b""
+            if not stored or not (old := _decode(stored)).held_by(passage.allowed.identity):
+                raise not_found("the title has expired")
 
     def _entry(self, passage: Passage, key: str, title: Title) -> Entry:
         group = None
@@ -142,9 +176,9 @@ def _title(passage: Passage, seen: Sighting | None = None) -> Title:
 
 
 def held_to(policy: Policy, allowed: Allowed, titles: Iterable[Title]) -> Allowed:
-    """An owner must still be allowed what began each task, and sees no more than that shows."""
+    """An owner must still be allowed each use of each task, and sees no more than those show."""
     identity = allowed.identity
-    for operation, data_domain in {(title.operation, title.data_domain) for title in titles}:
+    for operation, data_domain in {use for title in titles for use in title.uses}:
         if (operation, data_domain) != (allowed.operation, allowed.data_domain):
             claims = replace(identity.claims, operation=operation, data_domain=data_domain)
             original = policy.decide(replace(identity, claims=claims), allowed.target, True)

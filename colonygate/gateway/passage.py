@@ -17,6 +17,7 @@ class Title(msgspec.Struct, frozen=True, omit_defaults=True):
     """The stored record of who owns a task or a context.
 
     `replica` is the URL that it stays with, and `sole` says that the agent had no other.
+    `later` holds the operation and data domain of each follow-up that differed from the first.
     """
 
     dimension: str | None
@@ -28,6 +29,11 @@ class Title(msgspec.Struct, frozen=True, omit_defaults=True):
     context: str | None = None
     state: str | None = None
     timestamp: str | None = None
+    later: tuple[tuple[str | None, str | None], ...] = ()
+
+    @property
+    def uses(self) -> tuple[tuple[str | None, str | None], ...]:
+        return (self.operation, self.data_domain), *self.later
 
     def held_by(self, identity: Identity) -> bool:
         claims = identity.claims

@@ -19,13 +19,13 @@ from colonygate.gateway.directory import Directory
 from colonygate.gateway.exchange import Exchange
 from colonygate.gateway.guarded import guarded
 from colonygate.gateway.passage import Passage, Title, Visit
-from colonygate.gateway.placement import place
+from colonygate.gateway.placement import place, take_turn
 from colonygate.gateway.quotas import Quotas
 from colonygate.gateway.regime import Regime
 from colonygate.gateway.relays import Relays, check_webhook
 from colonygate.gateway.telemetry import Telemetry
 from colonygate.gateway.trail import Trail
-from colonygate.gateway.transport import NeverReached, Response, Transport
+from colonygate.gateway.transport import NeverReached, NotRun, Response, Transport
 from colonygate.gateway.upstream import Upstream
 from colonygate.identity.claims import read_claims
 from colonygate.identity.tokens import KeySets
@@ -43,8 +43,8 @@ from colonygate.store.backends import open_store
 from colonygate.store.interface import Entry
 
 
-class NoSuchRoute(Refusal):
-    """The agent answered 404 or 405 to a send that names no task, so it cannot have run it."""
+class NoSuchRoute(NotRun):
+    """The agent answered a send with 404 or 405."""
 
 
 class Gate:
@@ -100,7 +100,7 @@ class Gate:
                 replicas = [replica]
             elif call.task_id:
                 raise Refusal(Code.UPSTREAM_UNAVAILABLE, "the task's replica has left the roster")
-        replicas = await place(self.directory, visit, replicas, call.routing)
+        replicas = take_turn(await place(self.directory, visit, replicas, call.routing))
         return [Passage(visit, allowed, replica, dict(titles), sole) for replica in replicas]
 
     async def decide_again(self, passage: Passage, routing: Routing) -> None:
@@ -123,8 +123,8 @@ class Gate:
     async def _open(self, passage: Passage, call: Call) -> Response:
         trail, allowed = passage.visit.trail, passage.allowed
         trail.target, trail.domain, trail.allowed = allowed.target, allowed.domain, allowed
-        if call.context_id:
-            await self.owners.claim_context(passage, call.context_id)
+        if (call.task_id or call.context_id) and call.method in (dialects.SEND, dialects.STREAM):
+            await self.owners.before_send(passage, call)
         relay_url = await self.relays.open(passage, call, call.webhook) if call.webhook else None
         limits = passage.visit.regime.limits
         seconds = limits.silence_seconds if call.method.path == "stream" else limits.reply_seconds
@@ -156,11 +156,15 @@ class Gate:
         try:
             reply = await guarded(len(body), read_reply, call.dialect, status, body, limits.nesting)
         except Refusal as refusal:
+            passage.replica.erred(down=status >= 500)
             if status == 200:
                 raise
             kind = NoSuchRoute if sent and status in (404, 405) else Refusal
+            kind = NotRun if status == 429 else kind
             raise kind(refusal.code, f"{refusal.reason} (HTTP {status})") from None
-        if sent and not reply.failed:
+        if reply.failed and (sent or call.method is dialects.STREAM):
+            passage.replica.erred(down=False)
+        elif sent:
             passage.replica.measured(seconds)
         return reply
 
@@ -189,5 +193,5 @@ class Gate:
 
 
 def _timed_out(passage: Passage, seconds: float) -> Refusal:
-    passage.replica.failed()
+    passage.replica.erred(down=True)
     return Refusal(Code.UPSTREAM_TIMEOUT, f"the agent did not answer within {seconds:g} s")

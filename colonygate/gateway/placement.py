@@ -10,25 +10,23 @@ from colonygate.roster.replica import Replica
 
 
 async def place(
-    directory: Directory,
-    visit: Visit,
-    replicas: list[Replica],
-    routing: Routing,
-    count: bool = True,
+    directory: Directory, visit: Visit, replicas: list[Replica], routing: Routing
 ) -> list[Replica]:
-    """The replicas that may take the call, the best first. Those that seem down come last.
-
-    `count` is False where the first one is not about to be given the call.
-    """
+    """The replicas that may take the call, the best first. Those that seem down come last."""
     if len(replicas) == 1 and routing is ANYWHERE and not _bound(visit, replicas[0]):
         return replicas
     choice = await weigh(directory, visit, replicas, routing)
     if not choice.ranked:
         raise choice.refusal()
-    if count and len(choice.ranked) > 1:
-        for replica in choice.ranked:
-            replica.considered(chosen=replica is choice.ranked[0])
     return choice.ranked
+
+
+def take_turn(ranked: list[Replica]) -> list[Replica]:
+    """Notes that the first is about to be given a call, and that the others were passed over."""
+    if len(ranked) > 1:
+        for replica in ranked:
+            replica.considered(chosen=replica is ranked[0])
+    return ranked
 
 
 async def weigh(
@@ -44,6 +42,8 @@ async def weigh(
         and (asked or any(regime.policy.residency(replica.entry.id)[:2]))
     )
     region = regime.caller(identity).region
+    if region:
+        await directory.glance(replica for replica in replicas if replica.geography is None)
     choice = choose(replicas, routing, regime.policy, region, identity.claims.caller)
     if routing is not ANYWHERE or choice.eliminated or visit.trail.routing is not None:
         stated = {

@@ -64,5 +64,8 @@ def _quotas(visit: Visit) -> Iterator[tuple[str, str, Quota]]:
     """Calls that loose mode takes at their word count as one caller."""
     limits, identity = visit.regime.limits, visit.identity
     yield "caller", identity.credential or "", limits.per_caller
-    if identity.claims.subject:
-        yield "subject", identity.claims.subject, limits.per_subject
+    try:
+        visit.regime.policy.admit(identity)
+    except Refusal:
+        return  # A claim that the credential does not back cannot spend a subject's quota.
+    yield "subject", identity.claims.subject or "", limits.per_subject

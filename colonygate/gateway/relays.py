@@ -12,13 +12,13 @@ from colonygate.gateway.regime import Regime
 from colonygate.identity.claims import Claims, Identity
 from colonygate.protocol import jsontext
 from colonygate.protocol.call import Call
-from colonygate.protocol.dialects import PUSH_SET
 from colonygate.protocol.receipt import Code, Refusal
 from colonygate.protocol.urls import lies_under
 from colonygate.protocol.webhooks import Webhook
 from colonygate.store.interface import Entry, Store
 
 ROUTE = "/push/"
+MAX_PER_TASK = 32
 
 
 class Relay(msgspec.Struct, frozen=True):
@@ -57,6 +57,10 @@ def relay_id(url: str) -> str:
     return hashlib.sha256(url.rpartition(ROUTE)[2].encode()).hexdigest()
 
 
+def queue_of(agent: str, name: str) -> str:
+    return f"push:{agent}:{name}"
+
+
 class Relays:
     def __init__(self, store: Store) -> None:
         self._store = store
@@ -67,26 +71,42 @@ class Relays:
         identity = allowed.identity
         relay = Relay(
             replace(identity.claims, data_domain=allowed.data_domain, trace=visit.trail.trace),
-            *(identity.credential, identity.department, identity.roles),
-            *(allowed.target, passage.replica.entry.url, passage.sole),
-            *(webhook, call.task_id, call.config_id, call.method is PUSH_SET),
+            identity.credential,
+            identity.department,
+            identity.roles,
+            allowed.target,
+            passage.replica.entry.url,
+            passage.sole,
+            webhook,
+            call.task_id,
+            call.config_id,
+            resumed=call.task_id is not None,
         )
         url = visit.base + ROUTE + secrets.token_urlsafe(32)
         passage.relay = relay_id(url)
-        await self._store.put(_entry(visit.regime, passage.relay, relay))
+        entry = _entry(visit.regime, passage.relay, relay)
+        if entry.group is None:
+            await self._store.put(entry)
+        elif not await self._store.admit(entry, MAX_PER_TASK):
+            raise Refusal(Code.TOO_LARGE, f"a task may have {MAX_PER_TASK} webhooks")
         return url
 
     async def settle(
         self, passage: Passage, task_id: str | None, config_id: str | None = None
     ) -> None:
-        """Ties the call's relay to the task in its reply, or closes it if there is none."""
+        """Ties the call's relay to the task in its reply, in place of any with the same id.
+
+        With no task it is closed, unless notifications that it has taken are still to be delivered.
+        """
         name, passage.relay = passage.relay, None
         if name is None:
             return
-        if task_id is None:
+        if task_id is not None:
+            relay = await self.bind(passage.visit.regime, name, task_id, config_id)
+            if relay is not None and relay.resumed and relay.config_id:
+                await self.close(relay.agent, task_id, relay.config_id, but=name)
+        elif await self._store.head(queue_of(passage.allowed.target, name)) is None:
             await self._store.delete(_key(name))
-        else:
-            await self.bind(passage.visit.regime, name, task_id, config_id)
 
     async def bind(
         self, regime: Regime, name: str, task_id: str, config_id: str | None = None
@@ -110,10 +130,11 @@ class Relays:
             raise not_found("no push relay has that address")
         return relay
 
-    async def close(self, agent: str, task_id: str, config_id: str | None) -> None:
+    async def close(self, agent: str, task_id: str, config_id: str | None, but: str = "") -> None:
         """A configuration that was given no id has its task's."""
         for key, stored in (await self._store.members(_group(agent, task_id))).items():
-            if (_decode(stored).config_id or task_id) == (config_id or task_id):
+            same = (_decode(stored).config_id or task_id) == (config_id or task_id)
+            if same and key != _key(but):
                 await self._store.delete(key)
 
 

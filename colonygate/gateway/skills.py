@@ -6,7 +6,7 @@ from colonygate.gateway import ownership
 from colonygate.gateway.exchange import Exchange
 from colonygate.gateway.passage import Passage, Visit
 from colonygate.gateway.pipeline import Gate
-from colonygate.gateway.placement import place, weigh
+from colonygate.gateway.placement import place, take_turn, weigh
 from colonygate.gateway.relays import check_webhook
 from colonygate.masking.masked import authored
 from colonygate.policy.decision import Allowed
@@ -32,10 +32,11 @@ async def admit(gate: Gate, visit: Visit, skill: str, call: Call) -> list[Passag
                 if refusal.code is not Code.TASK_NOT_FOUND:
                     raise
                 continue
-            if titles:
+            if any(title.replica for title in titles.values()):
                 return await gate.admit(visit, agent, call)
         if call.task_id or call.references:
             raise ownership.not_found("no agent with the skill has such a task for this owner")
+    replicas = await place(gate.directory, visit, replicas, call.routing)
     if call.webhook is not None:
         check_webhook(visit.regime, visit.identity, call.webhook)
         replicas = _able(replicas, "pushNotifications")
@@ -44,7 +45,7 @@ async def admit(gate: Gate, visit: Visit, skill: str, call: Call) -> list[Passag
     agents = gate.directory.roster.agents
     return [
         Passage(visit, decisions[agent], replica, {}, len(agents.get(agent, ())) == 1)
-        for replica in await place(gate.directory, visit, replicas, call.routing)
+        for replica in take_turn(replicas)
         if (agent := replica.entry.id)
     ]
 
@@ -61,11 +62,10 @@ async def agents_offering(gate: Gate, visit: Visit, skill: str) -> list[str]:
 
 async def replicas_with(gate: Gate, skill: str) -> list[Replica]:
     directory = gate.directory
-    if not directory.roster.offering(skill):
+    unknown = not directory.roster.offering(skill)
+    if unknown:
         await directory.catch_up()
-        await directory.learn_all(again=True)
-    else:
-        await directory.learn_all(again=False)
+    await directory.glance(directory.roster.undescribed(), again=unknown)
     return list(directory.roster.offering(skill))
 
 

@@ -54,10 +54,11 @@ async def _while_caller_stays(exchange: Exchange) -> AsyncIterator[None]:
 class Stream:
     def __init__(self, gate: Gate, exchange: Exchange, passage: Passage, call: Call) -> None:
         self._gate, self._exchange, self._passage, self._call = gate, exchange, passage, call
-        visit, resumed = passage.visit, call.method is dialects.SUBSCRIBE
+        visit, resumed = passage.visit, call.task_id is not None
         self._masker = gate.masker(visit.regime, visit.trail, passage.allowed.view, None, resumed)
         self._waiting: asyncio.Timeout | None = None
         self._written = perf_counter()
+        self._failed = False
 
     def wake(self) -> None:
         """Makes a silent stream look at the configuration in force."""
@@ -82,7 +83,9 @@ class Stream:
             for masked in await guarded(0, self._masker.finish):
                 await exchange.event(masked)
         exchange.trail.agent_seconds = seconds = perf_counter() - passage.opened
-        if self._call.method is dialects.STREAM:
+        if self._call.method is dialects.STREAM and self._failed:
+            passage.replica.erred(down=False)
+        elif self._call.method is dialects.STREAM:
             passage.replica.measured(seconds)
         await exchange.end_stream()
 
@@ -119,6 +122,7 @@ class Stream:
         await self._gate.note(passage, reply)
         await self._reconsider()
         if reply.failed:
+            self._failed = True
             shown = [await guarded(size, self._masker.error, reply.value)]
         else:
             shown = await guarded(size, self._masker.event, reply.value)

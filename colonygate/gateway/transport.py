@@ -18,7 +18,11 @@ _IDLE_SECONDS = 4
 _ONE_WRITE = 2**19
 
 
-class NeverReached(Refusal):
+class NotRun(Refusal):
+    """The agent cannot have acted on the request."""
+
+
+class NeverReached(NotRun):
     """No byte of the request can have arrived."""
 
     def __init__(self, detail: str) -> None:
@@ -57,8 +61,7 @@ class Transport(Protocol):
 class HttpTransport:
     """Follows no redirect, keeps no cookie and reads no proxy variable."""
 
-    def __init__(self, per_host: int = 0) -> None:
-        self._per_host = per_host
+    def __init__(self) -> None:
         self._session: aiohttp.ClientSession | None = None
 
     async def open(
@@ -72,9 +75,7 @@ class HttpTransport:
     ) -> Response:
         if self._session is None:
             self._session = aiohttp.ClientSession(
-                connector=aiohttp.TCPConnector(
-                    limit=0, limit_per_host=self._per_host, keepalive_timeout=_IDLE_SECONDS
-                ),
+                connector=aiohttp.TCPConnector(limit=0, keepalive_timeout=_IDLE_SECONDS),
                 cookie_jar=aiohttp.DummyCookieJar(),
                 auto_decompress=False,
                 read_bufsize=2**16,

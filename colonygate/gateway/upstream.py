@@ -7,16 +7,15 @@ from urllib.parse import urlsplit
 from colonygate.config.settings import RosterEntry
 from colonygate.gateway.passage import Passage, Visit
 from colonygate.gateway.regime import Regime
-from colonygate.gateway.transport import Response, Transport
+from colonygate.gateway.transport import NotRun, Response, Transport
 from colonygate.identity.claims import SCOPE_HEADER, TRACE_HEADER
-from colonygate.identity.signature import sign
+from colonygate.identity.signature import GATEWAY_KEY_ID, sign
 from colonygate.protocol import dialects
 from colonygate.protocol.call import Call
 from colonygate.protocol.receipt import Code, Refusal
 from colonygate.protocol.refusals import INVALID_REQUEST, Malformed
 from colonygate.roster.replica import Replica
 
-KEY_ID = "colonygate"
 _OWN_HEADERS = {"accept-encoding": "identity", "user-agent": "colonygate"}
 _OUTAGES = (502, 503, 504)
 
@@ -65,11 +64,14 @@ class Upstream:
             headers["content-type"] = dialects.REST.content_type if a2a else "application/json"
         url = _address(replica.entry, call)
         response = await self._open(visit.regime, replica, call.verb, url, headers, body)
-        if 300 <= response.status < 400 or response.status == 401:
+        if response.status == 401:
+            response.close()
+            replica.erred(down=True)
+            reason = "the agent does not accept the gateway's own credential"
+            raise NotRun(Code.UPSTREAM_UNAVAILABLE, reason)
+        if 300 <= response.status < 400:
             response.close()
             reason = "the agent answered with a redirect, which is not followed"
-            if response.status == 401:
-                reason = "the agent does not accept the gateway's own credential"
             raise Refusal(Code.UPSTREAM_UNAVAILABLE, reason)
         return response
 
@@ -86,7 +88,7 @@ class Upstream:
         if auth.bearer:
             headers["authorization"] = "Bearer " + auth.bearer
         if auth.signature and key is not None:
-            headers.update(sign(verb, url, headers, body, KEY_ID, key))
+            headers.update(sign(verb, url, headers, body, GATEWAY_KEY_ID, key))
         seconds = regime.limits.connect_seconds
         try:
             response = await self._transport.open(
@@ -97,7 +99,7 @@ class Upstream:
             raise
         if response.status in _OUTAGES:
             replica.failed()
-        else:
+        elif response.status < 500:
             replica.answered()
         return response
 

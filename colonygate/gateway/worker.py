@@ -40,7 +40,7 @@ class Worker:
     ) -> None:
         self._transport, self._only = transport, only
         self.gate = Gate(snapshot, transport, only)
-        self._courier = Courier(self.gate)
+        self._courier = Courier(self.gate, only.id if only else None)
         self._chores: list[asyncio.Task[None]] = []
 
     def start(self) -> None:

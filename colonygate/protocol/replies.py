@@ -39,7 +39,7 @@ class Reply(NamedTuple):
 
     def says_task_not_found(self, dialect: Dialect) -> bool:
         if dialect.rest:
-            return self.status == 404
+            return self.status == 404 and b"TASK_NOT_FOUND" in jsontext.encode(self.value)
         return self.failed and self.value.get("code") == TASK_NOT_FOUND
 
     def says_wrong_dialect(self, dialect: Dialect) -> bool:

@@ -12,6 +12,7 @@ from colonygate.protocol import cards
 # A replica that was passed over this often is measured again: it may have become the faster one.
 RETRIAL = 50
 _WEIGHT = 0.3
+_SLOWEST = 600.0
 
 
 @dataclass(frozen=True, slots=True)
@@ -25,7 +26,7 @@ class Profile:
     capabilities: frozenset[str]
 
 
-def read_profile(card: dict[str, Any], entry: RosterEntry, shown_as: str) -> Profile:
+def read_profile(card: dict[str, Any], found_at: str, entry: RosterEntry, shown_as: str) -> Profile:
     """`shown_as` takes the place of the agent's own addresses in the card's text."""
     name, description = (
         text if type(text := card.get(key)) is str else "" for key in ("name", "description")
@@ -35,7 +36,19 @@ def read_profile(card: dict[str, Any], entry: RosterEntry, shown_as: str) -> Pro
         [name, description, cards.skills_in(card)], private, shown_as
     )
     by_id = {skill["id"]: skill for skill in skills}
-    return Profile(name, description, by_id, _geography(card), cards.capabilities_in(card))
+    # The card at an origin may be a neighbour's, whose place says nothing of this agent's.
+    path = _path(entry.url)
+    own = (
+        found_at == entry.card_url
+        or _path(found_at).startswith(path + "/.well-known/")
+        or path in map(_path, cards.addresses_in(card))
+    )
+    geography = _geography(card) if own else None
+    return Profile(name, description, by_id, geography, cards.capabilities_in(card))
+
+
+def _path(url: str) -> str:
+    return ("/" + url.partition("?")[0].partition("//")[2].partition("/")[2]).rstrip("/")
 
 
 def addresses(entry: RosterEntry) -> list[str]:
@@ -57,6 +70,8 @@ class Replica:
     def __init__(self, entry: RosterEntry, registered: bool) -> None:
         self.entry = entry
         self.registered = registered
+        # Whether another id of the roster has the same address.
+        self.shared = False
         self.profile: Profile | None = None
         self.healthy = True
         self.latency: float | None = None
@@ -86,6 +101,11 @@ class Replica:
             self.latency, self._stale = seconds, False
         else:
             self.latency += _WEIGHT * (seconds - self.latency)
+
+    def erred(self, down: bool) -> None:
+        """An error that comes quickly must not make the replica look fast."""
+        self.latency, self._stale = min(max(1.0, 2 * (self.latency or 0)), _SLOWEST), False
+        self.healthy = self.healthy and not down
 
     def answered(self) -> None:
         if not self.healthy:

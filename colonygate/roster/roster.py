@@ -1,5 +1,6 @@
 """Who is there: the entries of roster.yaml, then those that registered."""
 
+from collections import Counter
 from collections.abc import Iterator, Sequence
 
 from colonygate.config.settings import RosterEntry
@@ -26,13 +27,19 @@ class Roster:
                     replica = Replica(entry, leased)
                 replica.entry, replica.registered = entry, leased
                 self.agents.setdefault(entry.id, []).append(replica)
+        users = Counter(replica.entry.url for replica in self)
+        for replica in self:
+            replica.shared = users[replica.entry.url] > 1
         self._undescribed = {replica: None for replica in self if replica.profile is None}
 
     def undescribed(self) -> list[Replica]:
         return list(self._undescribed)
 
-    def describe(self, replica: Replica, profile: Profile) -> None:
-        self._undescribed.pop(replica, None)
+    def describe(self, replica: Replica, profile: Profile | None) -> None:
+        if profile is None:
+            self._undescribed[replica] = None
+        else:
+            self._undescribed.pop(replica, None)
         if profile != replica.profile:
             replica.profile, self._by_skill = profile, None
 

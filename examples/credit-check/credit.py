@@ -4,6 +4,7 @@ import asyncio
 import os
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
+from pathlib import Path
 
 import httpx
 from a2a.helpers import get_data_parts, new_data_part, new_task_from_user_message
@@ -21,7 +22,7 @@ from a2a.types import (
 )
 from starlette.applications import Starlette
 
-from colonygate.client import Signer, registered
+from colonygate.client import GatewayVerifier, Signer, registered
 
 URL, GATEWAY, AGENT = os.environ["URL"], os.environ["GATEWAY"], os.environ["AGENT"]
 RECORDS = {
@@ -72,3 +73,4 @@ card = AgentCard(
 handler = DefaultRequestHandler(Credit(), InMemoryTaskStore(), card)
 routes = [*create_agent_card_routes(card), *create_jsonrpc_routes(handler, "/")]
 app = Starlette(routes=routes, lifespan=lifespan)
+app.add_middleware(GatewayVerifier, public_key=Path(os.environ["GATEWAY_KEY"]), url=URL)

@@ -3,7 +3,7 @@ import asyncio
 import pytest
 from a2a.server.routes import create_rest_routes
 from starlette.applications import Starlette
-from starlette.responses import JSONResponse
+from starlette.responses import JSONResponse, Response
 
 from tests.rig.agents import Mock, say
 from tests.rig.callers import DECISION, MASKED_PAYSLIP, PAYSLIP, signer
@@ -135,3 +135,11 @@ async def test_an_agent_that_speaks_only_0_3_gets_the_payload(colony):
     await colony.start(Mock(old))
     result = (await colony.caller().envelope(PAYSLIP, **LEDGER)).json["payload"]["result"]
     assert result["parts"] == [{"kind": "data", "data": MASKED_PAYSLIP}]
+
+
+@pytest.mark.parametrize(("status", "again"), [(401, True), (429, True), (503, False)])
+async def test_a_message_that_the_agent_turned_away_may_be_tried_again(colony, status, again):
+    await colony.start(Mock(Response(b"not now", status)))
+    for _ in range(2):
+        assert (await colony.caller().envelope({}, messageId="m", **LEDGER)).code != "ALLOW"
+    assert len(colony.agent.calls) == 1 + again

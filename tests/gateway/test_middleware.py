@@ -9,6 +9,7 @@ from starlette.applications import Starlette
 from starlette.middleware.gzip import GZipMiddleware
 from starlette.responses import JSONResponse, PlainTextResponse
 from starlette.routing import Mount, Route
+from starlette.testclient import TestClient
 
 from colonygate import GateMiddleware, current_call
 from colonygate.protocol import dialects
@@ -186,3 +187,38 @@ assert len(list(prometheus_client.REGISTRY.collect())) == collectors
 assert "opentelemetry.sdk" not in sys.modules and threading.active_count() == 1
 """
     subprocess.run([sys.executable, "-c", script], check=True)
+
+
+async def test_a_bad_configuration_stops_the_hosts_start(colony):
+    colony.configure(mode="lenient")
+    app, sent = Starlette(), asyncio.Queue()
+    app.add_middleware(GateMiddleware, config=colony.directory, **LEDGER)
+    with pytest.raises(ValueError, match="lenient"):
+        await app({"type": "lifespan"}, lambda: asyncio.sleep(0, {}), sent.put)
+    assert sent.get_nowait()["type"] == "lifespan.startup.failed"
+
+
+async def test_a_host_with_a_new_event_loop_for_each_call_follows_the_policy(colony):
+    colony.configure(publicUrl="http://testserver")
+    answer = JSONResponse(rpc({"task": task_with()}))
+    client = TestClient(GateMiddleware(answer, config=colony.directory, **LEDGER))
+    body = {"jsonrpc": "2.0", "id": 1, "method": "SendMessage", "params": send_params()}
+    assert Answer(client.post("/", json=body, auth=signer(**DECISION))).code == "ALLOW"
+    colony.edit(FINANCE, baseline={"rt:decision": None})
+    assert Answer(client.post("/", json=body, auth=signer(**DECISION))).code == "DOMAIN_FORBIDDEN"
+    client.close()
+
+
+async def test_gates_that_share_a_store_leave_each_others_notifications_alone(colony, host):
+    host.app = GateMiddleware(host.agent.app, config=colony.directory, **LEDGER)
+    await colony.add(host)
+    colony.hook.answer = PlainTextResponse("", 503)
+    await host.caller().send(say(PAYSLIP), webhook=colony.webhook())
+    await host.stop()
+    strict = colony.copy("other", store=f"sqlite:///{colony.directory}/state.db", callers=None)
+    other = GateMiddleware(Starlette(), config=strict, agent="people.records")
+    await colony.add(Served(other, lifespan="on"))
+    await asyncio.sleep(0.3)
+    colony.hook.answer = PlainTextResponse("")
+    await host.start()
+    assert data_in(await colony.notifications())[-1] == MASKED_PAYSLIP

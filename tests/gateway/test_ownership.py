@@ -1,3 +1,4 @@
+import asyncio
 import base64
 
 import pytest
@@ -10,6 +11,11 @@ from tests.rig.colony import FINANCE
 
 OTHER = DECISION | {"subject": "u-1002"}
 WAITING = {"end": "requires_input"}
+ROWS = [{"applicant": "u-1001"}, {"applicant": "u-1002"}]
+NARROW_EXPORT = [
+    {"to": "role:staff", "operations": ["query"]},
+    {"to": "role:staff", "operations": ["export"], "scope": "SELF"},
+]
 
 
 def uses(colony, caller, task):
@@ -73,15 +79,10 @@ async def test_the_owner_must_still_be_allowed_what_began_the_task(colony):
 
 
 async def test_polling_under_a_wider_operation_shows_no_more_rows(colony):
-    grants = [
-        {"to": "role:staff", "operations": ["query"]},
-        {"to": "role:staff", "operations": ["export"], "scope": "SELF"},
-    ]
-    colony.edit(FINANCE, grants=grants)
+    colony.edit(FINANCE, grants=NARROW_EXPORT)
     await colony.start()
-    rows = [{"applicant": "u-1001"}, {"applicant": "u-1002"}]
-    sent = await colony.caller(**DECISION | {"operation": "export"}).send(say({"claims": rows}))
-    assert (await colony.caller().get(sent.task["id"])).data == sent.data == [{"claims": rows[:1]}]
+    sent = await colony.caller(**DECISION | {"operation": "export"}).send(say({"claims": ROWS}))
+    assert (await colony.caller().get(sent.task["id"])).data == sent.data == [{"claims": ROWS[:1]}]
 
 
 async def test_an_agent_that_hands_out_anothers_task_is_not_believed(colony):
@@ -173,3 +174,46 @@ async def test_a_list_follows_the_agents_own_record(colony):
     colony.agent.app.app = forgetful.app
     page = (await caller.call(dialects.LIST)).result
     assert (page["tasks"], page["totalSize"]) == ([], 0)
+
+
+async def test_a_follow_up_under_a_narrower_operation_narrows_later_polls(colony):
+    colony.edit(FINANCE, grants=NARROW_EXPORT)
+    await colony.start()
+    task = (await colony.caller().send(WAITING)).task["id"]
+    await colony.caller(**DECISION | {"operation": "export"}).send(
+        say({"claims": ROWS}), taskId=task
+    )
+    assert (await colony.caller().get(task)).data == [{"claims": ROWS[:1]}]
+
+
+@pytest.mark.parametrize("first", [{}, {"contextId": "made-up"}])
+async def test_a_context_cannot_be_entered_through_another_id_of_the_same_agent(colony, first):
+    await colony.start()
+    owner = DECISION | {"domain": "assistant"}
+    context = (await colony.caller(**owner).send(**first)).task["contextId"]
+    stranger = colony.caller("finance.reimburse", **owner | {"subject": "u-1002"})
+    assert (await stranger.send(contextId=context)).code == "TASK_NOT_FOUND"
+    assert (await colony.caller("finance.reimburse", **owner).send(contextId=context)).task
+
+
+async def test_a_context_lasts_for_as_long_as_it_is_used(colony):
+    message = {"messageId": "m", "role": "ROLE_AGENT", "contextId": "c", "parts": []}
+    await colony.start(Mock(JSONResponse(rpc({"message": message}))), retention={"taskSeconds": 2})
+    await colony.caller().send()
+    async with colony.reloading():
+        colony.configure(retention=None)
+    assert (await colony.caller().send(contextId="c")).code == "ALLOW"
+    await asyncio.sleep(2)
+    assert (await colony.caller(**OTHER).send(contextId="c")).code == "TASK_NOT_FOUND"
+
+
+async def test_a_list_is_bounded_and_survives_an_agents_bad_moment(colony):
+    await colony.start(limits={"replyBytes": 100_000})
+    caller, agent = colony.caller(dialect=dialects.REST), colony.agent.app
+    for _ in range(3):
+        await caller.send({"padding": "x" * 60_000})
+    real, agent.app = agent.app, JSONResponse({"detail": "Not Found"}, 404)
+    assert (await caller.call(dialects.LIST)).code == "UPSTREAM_UNAVAILABLE"
+    agent.app = real
+    assert (await caller.call(dialects.LIST)).code == "MASKING_FAILED"
+    assert (await caller.call(dialects.LIST, {"pageSize": 1})).result["totalSize"] == 3

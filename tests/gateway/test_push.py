@@ -1,9 +1,12 @@
+import json
+
 import pytest
 from starlette.responses import JSONResponse, RedirectResponse, Response
 
+from colonygate.gateway.relays import MAX_PER_TASK
 from colonygate.protocol import dialects
 from tests.rig.agents import Mock, rpc, say, task_with
-from tests.rig.callers import DECISION, DIALECT_IDS, MASKED_PAYSLIP, PAYSLIP, Answer, data_in
+from tests.rig.callers import DECISION, DIALECT_IDS, MASKED_PAYSLIP, PAYSLIP, Answer, data_in, walk
 from tests.rig.colony import FINANCE
 from tests.rig.servers import until
 
@@ -164,3 +167,64 @@ async def test_a_deleted_configuration_or_a_failed_send_closes_its_relay(colony)
     failed = colony.agent.calls[-1].json["params"]["configuration"][dialects.RPC.webhook_member]
     for relay in (deleted, failed["url"]):
         assert (await colony.http.post(relay, json=note(1))).status_code == 404
+
+
+def chunk(text, append=True):
+    artifact = {"artifactId": "a", "parts": [{"text": text}]}
+    return {"artifactUpdate": {"taskId": "t-1", "append": append, "artifact": artifact}}
+
+
+@pytest.mark.parametrize("gap", ["refused at delivery", "never taken", "before a follow-up"])
+async def test_text_whose_beginning_was_missed_is_withheld(colony, gap):
+    await colony.start(Mock())
+    relay, beginning = await relay_for(colony), chunk('{"employee":', append=False)
+    if gap == "refused at delivery":
+        await colony.http.post(relay, json={"artifactUpdate": {"taskId": "t-1", "artifact": 1}})
+    elif gap == "never taken":
+        await colony.http.post(relay, content=json.dumps(beginning)[:-1])
+    else:
+        await colony.caller().send(taskId="t-1", webhook=colony.webhook())
+        (config,) = (one for one in walk(colony.agent.calls[-1].json) if "url" in one)
+        relay = config["url"]
+    await colony.http.post(relay, json=chunk('{"salary":91234}\n'))
+    await colony.http.post(relay, json=task_with())
+    assert "91234" not in json.dumps(await colony.notifications())
+
+
+async def test_what_was_acknowledged_is_delivered_though_the_send_then_fails(colony):
+    async def notify_then_fail(request):
+        config = (await request.json())["params"]["configuration"][dialects.RPC.webhook_member]
+        await colony.http.post(config["url"], json=task_with())
+        return JSONResponse({"jsonrpc": "2.0", "error": {"code": -32603}})
+
+    await colony.start(Mock(notify_then_fail))
+    colony.hook.answer = Response(status_code=503)
+    await colony.caller().send(webhook=colony.webhook())
+    colony.hook.answer = Response()
+    await outcomes(colony, "delivered")
+
+
+async def test_a_webhook_that_is_replaced_gets_no_more_and_a_task_has_only_so_many(colony):
+    await colony.start()
+    caller = colony.caller()
+    task = (await caller.send({"end": "requires_input"})).task["id"]
+    for _ in range(MAX_PER_TASK + 1):
+        assert (await caller.set_webhook(task, colony.webhook(id="same"))).code == "ALLOW"
+    replaced = colony.agent.calls[-2].json["params"]["url"]
+    assert (await colony.http.post(replaced, json=note(1, task))).status_code == 404
+    codes = [
+        (await caller.set_webhook(task, colony.webhook(id=str(n)))).code
+        for n in range(MAX_PER_TASK)
+    ]
+    assert codes[-2:] == ["ALLOW", "TOO_LARGE"]
+
+
+async def test_a_domains_new_residency_stops_the_deliveries(colony):
+    colony.agent = await colony.add(Mock())
+    place = {"data_residency_regions": ["US"]}
+    await colony.start(roster=[colony.agent.entry("finance.ledger", geography=place)])
+    relay = await relay_for(colony)
+    async with colony.reloading():
+        colony.edit(FINANCE, residency={"required": ["EU"]})
+    await colony.http.post(relay, json=note(1))
+    await colony.audit(method="Deliver", code="RESIDENCY_DENIED")

@@ -17,6 +17,7 @@ async def test_calls_a_minute_can_be_limited(colony, monkeypatch, quota, others)
     caller = colony.caller(dialect=dialects.REST)
     forged = colony.caller(auth=lambda request: request)
     assert (await forged.send(headers={"x-ooder-subject": "u-1001"})).code == "CREDENTIAL_MISSING"
+    assert (await colony.caller(**DECISION, key_id="ops").send()).code == "DOMAIN_FORBIDDEN"
     assert [(await caller.send()).status for _ in range(3)] == [200, 200, 429]
     assert (await caller.send()).headers["retry-after"] == "15"
     assert len(colony.agent.calls) == 2

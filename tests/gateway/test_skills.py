@@ -3,10 +3,11 @@
 import asyncio
 
 import pytest
+from starlette.responses import JSONResponse, Response
 
 from colonygate.protocol import dialects
 from colonygate.roster.replica import RETRIAL
-from tests.rig.agents import Mock, SdkAgent, card_of, say
+from tests.rig.agents import Mock, SdkAgent, card_of, rpc, say, task_with
 from tests.rig.callers import DECISION, MASKED_PAYSLIP, PAYSLIP
 from tests.rig.colony import FINANCE
 from tests.rig.servers import until
@@ -103,8 +104,9 @@ async def test_a_domains_residency_binds_direct_calls_and_cannot_be_relaxed(colo
 
 async def test_an_agent_can_shut_out_the_callers_region(colony):
     agent = await colony.add(SdkAgent(geography=geography("eu", cross_border_restrictions=["us"])))
-    await colony.start(roster=[agent.entry("finance.eu")], callers={"chat": {"region": "US-EAST"}})
-    for caller in (colony.caller(skill="lookup"), colony.caller("finance.eu")):
+    callers = {"chat": {"region": "US-EAST"}}
+    await colony.start(roster=[agent.entry("finance.eu")], callers=callers, probeSeconds=0)
+    for caller in (colony.caller("finance.eu"), colony.caller(skill="lookup")):
         assert (await caller.send()).code == "RESIDENCY_DENIED"
 
 
@@ -195,3 +197,43 @@ async def test_most_calls_go_to_the_faster_provider(colony):
     for _ in range(RETRIAL + 5):
         await colony.caller(skill="lookup").send()
     assert 2 <= slow.executor.runs < 10
+
+
+@pytest.mark.parametrize(
+    "answer", [Response(status_code=500), JSONResponse({"error": {"code": -32603}})]
+)
+async def test_a_replica_that_fails_quickly_does_not_draw_the_traffic(colony, answer):
+    broken, sound = (
+        await colony.add(Mock(JSONResponse(rpc({"task": task_with()})))),
+        await colony.add(SdkAgent()),
+    )
+    sound.executor.delay = 0.02
+    await colony.start(roster=[one.entry("finance.ledger") for one in (broken, sound)])
+    for _ in range(2):
+        await colony.caller().send()
+    broken.answer = answer
+    for _ in range(20):
+        await colony.caller().send()
+    assert len(broken.calls) < 8
+
+
+async def test_a_conversation_stays_with_the_agent_that_took_over(colony, processors):
+    await route(colony)
+    await processors["eu"].stop()
+    for _ in range(2):
+        sent = await colony.caller(skill="lookup").send(contextId="made-up")
+        assert sent.headers["x-ooder-agent"] == "finance.uk"
+
+
+async def test_a_neighbours_card_does_not_place_an_agent(colony):
+    host = await colony.add(Mock())
+    host.cards[dialects.CARD_ROUTES[0]] = card_of(host.url, geography=geography("eu"))
+    colony.edit(FINANCE, residency={"required": ["EU"]})
+    await colony.start(roster=[host.entry("finance.us", url=host.url + "/us")])
+    caller = colony.caller("finance.us")
+    assert (
+        (await caller.send()).code
+        == (await caller.call(dialects.EXTENDED_CARD)).code
+        == "RESIDENCY_DENIED"
+    )
+    assert host.calls == []

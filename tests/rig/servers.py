@@ -37,9 +37,12 @@ class Served:
             self._socket = None
         if server is None:
             return
-        for listening in server.servers:
-            listening.close()
-        await asyncio.sleep(0.002)
+        (listening,) = server.servers
+        # asyncio leaks a connection that it has accepted if its server closes in the next turns.
+        asyncio.get_running_loop().remove_reader(listening.sockets[0].fileno())
+        for _ in range(5):
+            await asyncio.sleep(0)
+        listening.close()
         for connection in list(server.server_state.connections):
             connection.transport.abort()
         if tasks := set(server.server_state.tasks):
