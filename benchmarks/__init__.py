@@ -1,0 +1,1 @@
+"""Speed, memory and long runs, none of which belongs in a test."""

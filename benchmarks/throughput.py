@@ -1,0 +1,40 @@
+"""Calls a second at 32 connections, and latency at one. The candidates take turns."""
+
+from dataclasses import replace
+from statistics import median
+
+from benchmarks import candidates
+from benchmarks.load import MASKED, REFUSED, UNMASKED, Figures, measure
+from benchmarks.programs import require
+
+ROUNDS, SECONDS = 3, 5
+BASELINE = "nginx with OPA"
+CANDIDATES = {
+    "plain nginx": (candidates.plain_nginx, UNMASKED),
+    BASELINE: (candidates.nginx_with_opa, UNMASKED),
+    "HMAC, SQLite": (candidates.on_sqlite, MASKED),
+    "refusals": (candidates.on_sqlite, REFUSED),
+    "Ed25519, SQLite": (candidates.on_sqlite, replace(MASKED, key_id="ed25519", most=8000)),
+    "HMAC, Redis": (candidates.on_redis, MASKED),
+    "middleware": (candidates.as_middleware, MASKED),
+}
+
+
+def run() -> None:
+    require("taskset", "wrk", "nginx", "opa", "redis-server")
+    rates: dict[str, list[float]] = {name: [] for name in CANDIDATES}
+    alone: dict[str, list[Figures]] = {name: [] for name in CANDIDATES}
+    with candidates.stand_in_agent() as agent:
+        for _ in range(ROUNDS):
+            for name, (candidate, traffic) in CANDIDATES.items():
+                with candidate(agent) as url:
+                    measure(url, traffic, 32, 1)
+                    rates[name].append(measure(url, traffic, 32, SECONDS).per_second)
+                    alone[name].append(measure(url, traffic, 1, 1))
+    print(f"{'':16}{'calls/s':>8}{'range':>16}{'x OPA':>7}{'p50 ms':>8}{'p99 ms':>8}")
+    for name, each in rates.items():
+        spread = f"{min(each):.0f}-{max(each):.0f}"
+        ratio = median(each) / median(rates[BASELINE])
+        p50, p99 = (median(one[column] for one in alone[name]) for column in (1, 2))
+        print(f"{name:16}{median(each):8.0f}{spread:>16}{ratio:7.2f}{p50:8.2f}{p99:8.2f}")
+    print(f"refusals / allowed: {median(rates['refusals']) / median(rates['HMAC, SQLite']):.2f}")
