@@ -1,0 +1,66 @@
+"""The README's commands and snippets run, and the manual's links lead somewhere."""
+
+import ast
+import re
+import shlex
+from contextlib import aclosing
+from pathlib import Path
+
+from a2a.helpers import new_data_part
+from a2a.types import Message, Role, SendMessageRequest
+from google.protobuf.json_format import MessageToDict
+from starlette.applications import Starlette
+from typer.testing import CliRunner
+
+from colonygate.cli.main import app
+from tests.rig.agents import SdkAgent, say
+from tests.rig.callers import MASKED_PAYSLIP, PAYSLIP, Caller, data_in
+from tests.rig.servers import Served
+
+ROOT = Path(__file__).parent.parent
+
+
+def snippets(language):
+    return re.findall(rf"```{language}\n(.*?)```", (ROOT / "README.md").read_text(), re.DOTALL)
+
+
+async def test_the_quick_start_guards_an_agent_both_ways(colony, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setenv("NO_PROXY", "*")
+    *setup, serve = map(shlex.split, snippets("sh")[1].splitlines())
+    for command in setup:
+        assert CliRunner().invoke(app, command[1:]).exit_code == 0
+    assert serve == ["colonygate", "serve", "policy"]
+    colony.directory, agent = tmp_path / "policy", await colony.add(SdkAgent())
+    colony.edit("roster.yaml", agents=[agent.entry("finance.ledger")])
+    await colony.launch()
+
+    calling, guarding = snippets("python")
+    names = {"app": Starlette(routes=agent.routes)}
+    source = calling.replace("http://127.0.0.1:8080", colony.url)
+    await eval(compile(source, "README.md", "exec", ast.PyCF_ALLOW_TOP_LEVEL_AWAIT), names)
+    async with aclosing(names["http"]):
+        message = Message(message_id="m", role=Role.ROLE_USER, parts=[new_data_part(say(PAYSLIP))])
+        replies = names["ledger"].send_message(SendMessageRequest(message=message))
+        assert data_in([MessageToDict(reply) async for reply in replies]) == [MASKED_PAYSLIP]
+
+    host = Served(names["app"], lifespan="on")
+    colony.configure(publicUrl=host.url)
+    exec(guarding, names)
+    await colony.add(host)
+    caller = Caller(
+        colony.http, host.url, host.url + "/", None, colony.caller().dialect, names["signer"]
+    )
+    assert (await caller.send(say(PAYSLIP))).data == [MASKED_PAYSLIP]
+
+
+def test_every_link_in_the_manual_has_its_target():
+    pages = [ROOT / "README.md", *ROOT.glob("docs/*.md"), *ROOT.glob("examples/**/*.md")]
+    for page in pages:
+        for path, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", page.read_text()):
+            target = page.parent / path if path else page
+            assert target.exists(), (page.name, path)
+            if anchor:
+                headings = re.findall(r"^#+ (.*)", target.read_text().lower(), re.MULTILINE)
+                anchors = [re.sub(r"[^\w -]", "", text).replace(" ", "-") for text in headings]
+                assert anchor in anchors, (page.name, path, anchor)
