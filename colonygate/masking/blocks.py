@@ -25,7 +25,7 @@ _MARK = re.compile(
     rf"(?P<block>{_LISTS}{_KEYED.pattern})|(?P<fence>```|~~~)"
     rf"|{_LISTS}(?:\{{\s{{0,64}}+\\{{0,8}}+)?\Z|``?\Z|~~?\Z)"
 )
-_LABEL = re.compile(r"([\w+-]{0,20}+)[ \t]{0,8}+\r?\n?")
+_LABEL = re.compile(r"[ \t]{0,8}+([\w+-]{0,20}+)[ \t]{0,8}+\r?\n?")
 _JSON_LABELS = frozenset(("", "json", "jsonc", "json5", "jsonl", "ndjson"))
 _BLANK = re.compile(f"[{BLANKS}]*+")
 # No JSON string holds a line break, so one ends a string that was never closed.

@@ -6,6 +6,7 @@ Under `scrub`, prose is written last, by `settle`, when every hidden value is kn
 import re
 from collections.abc import Callable
 from functools import partial
+from itertools import compress
 from typing import Any
 
 from colonygate.masking.data import DataMasker
@@ -53,10 +54,9 @@ class Content:
             # Patterns hold for every caller, but are no reason to withhold anything.
             mode = "open" if not plan.patterns else "scrub" if mode == "scrub" else "pass"
         self.mode = mode
-        self.known = KnownValues(max_held) if mode == "scrub" else None
+        self.known = KnownValues(max_held, max_depth) if mode == "scrub" else None
         self._data = DataMasker(view, hides_rows, max_depth, hidden, self.known)
         self.text = TextMasker(plan, mode, self._data, hidden, self.known)
-        self._matcher = plan.matcher
         self._files_pass = plan.files == "pass" or not ruled
         self._hidden = hidden
         self._later: list[Callable[[], None]] = []
@@ -101,7 +101,11 @@ class Content:
             raise not_understood("its parts are not a list")
         # All else goes first, so that text is scrubbed of values hidden by the parts after it.
         texts = [self._part(part, own) for part in parts]
-        if own or not (any(texts) or (flow and flow.held)):
+        if own:
+            for part in compress(parts, texts):
+                part["text"] = self.text.own(part["text"])
+            return
+        if not (any(texts) or (flow and flow.held)):
             return
         flow = flow or Flow(self.mode)
         runs: list[_Run] = [[]]
@@ -114,6 +118,8 @@ class Content:
                 out += self._end_run(flow, runs[-1], part)
                 runs.append([])
             if not alone:
+                if runs[-1]:
+                    flow.next_part()
                 runs[-1].append((part, self.text.feed(flow, part["text"], at_once=chunk)))
             out.append(part)
         if ends:
@@ -174,9 +180,6 @@ class Content:
         for text in given:
             texts.append(joined[at : at + len(text)])
             at += len(text)
-        # Joining two parts can take away the edge of a word that a pattern looks for.
-        if self._matcher and self.mode == "scrub" and "{" not in joined:
-            return [self._matcher.mask(text) for text in texts]
         return texts
 
     def _part(self, part: Any, own: bool) -> bool:

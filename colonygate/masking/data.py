@@ -3,6 +3,8 @@
 from collections.abc import Callable
 from typing import Any
 
+import msgspec
+
 from colonygate.masking.blocks import BLANKS, Splitter
 from colonygate.masking.hidden import TEXT_NOTICE, Hidden
 from colonygate.masking.known import KnownValues
@@ -49,7 +51,7 @@ class DataMasker:
         return self._embedded(text, self._paths.root)
 
     def names_a_rule(self, text: str) -> bool:
-        return self._paths.named_in(text)
+        return self._paths.named_in(text, rows=self._hides_rows)
 
     def _patterned(self, walk: Callable[[Any, Place], Any], value: Any, place: Place) -> Any:
         if self._matcher is None:
@@ -207,7 +209,7 @@ class DataMasker:
                 done += ["".join(rest), masked]
                 rest = []
         done.append("".join(rest))
-        if any(map(self._paths.named_in, done[::2])):
+        if any(map(self.names_a_rule, done[::2])):
             self._hidden.withheld += 1
             return TEXT_NOTICE
         if self._matcher:
@@ -222,6 +224,8 @@ class DataMasker:
         try:
             return jsontext.decode(text.encode(), self._max_depth)
         except jsontext.TooDeep as error:
+            if not _is_json(text):
+                return None
             raise not_understood(f"a string in it holds {error}") from None
         except jsontext.NotJson:
             return None
@@ -260,6 +264,15 @@ class DataMasker:
         self._layers += 1
         if self._layers > _MAX_LAYERS:
             raise not_understood(f"it has JSON in strings more than {_MAX_LAYERS} layers deep")
+
+
+def _is_json(text: str) -> bool:
+    """Text may open many brackets and be no JSON at all, like a log with colour codes."""
+    try:
+        msgspec.json.decode(text, type=msgspec.Raw)
+    except msgspec.DecodeError:
+        return False
+    return True
 
 
 def _replaced(value: Any, changes: dict[str, str]) -> Any:

@@ -5,15 +5,20 @@ must start and end where a word or a number does. Each character of a script wri
 spaces counts as a word.
 """
 
+import contextlib
 import re
 from collections.abc import Iterator
 from decimal import Decimal
 from typing import Any
 
+from colonygate.masking.blocks import BLANKS
 from colonygate.masking.stars import digits
+from colonygate.protocol import jsontext
 
 # Shorter values are everywhere in any text.
 _SHORTEST = 3
+# Except in Chinese, Japanese and Korean, where two characters make a name or a diagnosis.
+_FIRST_CJK = "\u2e80"
 # A longer value is kept in pieces, which bounds the work done at each word.
 _PIECE = 32
 _WORD = re.compile(r"\d+|[^\W\d_\u0e00-\U0010ffff]+|[^\W_]")
@@ -23,7 +28,8 @@ _ASCII_NOT_COMPARED = bytes(b for b in range(128) if not chr(b).isalnum() and b 
 
 
 class KnownValues:
-    def __init__(self, limit: int) -> None:
+    def __init__(self, limit: int, max_depth: int) -> None:
+        self._max_depth = max_depth
         self._limit = limit
         self._size = 0
         self._keeps: dict[str, int] = {}
@@ -39,7 +45,7 @@ class KnownValues:
         while self._unread:
             keep, values = self._unread.popitem()
             if not self.overflowed:
-                self._learn(_keys(values), keep)
+                self._learn(_keys(values, self._max_depth), keep)
 
     def spans(self, text: str) -> Iterator[tuple[int, int]]:
         """What to star in the text, in order. Call `settle` first."""
@@ -85,13 +91,16 @@ class KnownValues:
             self._keeps, self._starts = {}, set()
 
 
-def _keys(values: list[Any]) -> set[str]:
+def _keys(values: list[Any], max_depth: int) -> set[str]:
     texts = set()
     numbers = set()
     # The list grows as it is read, by the members of whatever is in it.
     for value in values:
         kind = type(value)
         if kind is str:
+            if ("{" in value or "[" in value) and value not in texts:
+                with contextlib.suppress(jsontext.NotJson):
+                    values.append(jsontext.decode(value.strip(BLANKS).encode(), max_depth))
             texts.add(value)
         elif kind is dict:
             values += value.values()
@@ -108,6 +117,8 @@ def _keys(values: list[Any]) -> set[str]:
         compared = _NOT_COMPARED.sub("", text)
     folded = compared.casefold().split("\n")
     keys = {key for key in folded if _SHORTEST <= len(key) <= _PIECE}
+    if not compared.isascii():
+        keys.update(key for key in folded if len(key) == 2 and min(key) >= _FIRST_CJK)
     if max(map(len, folded)) > _PIECE:
         for key, line in zip(folded, text.split("\n"), strict=True):
             if len(key) > _PIECE:

@@ -11,6 +11,7 @@ from typing import NamedTuple
 _ANY = "*"
 _SEPARATORS = re.compile(r"[.\[\]]+")
 # A key in quotes, as JSON or a language's own print-out has it, escaped or not.
+_CODE_POINT = re.compile(r"\\{1,8}+u([0-9a-fA-F]{4})")
 _QUOTED_KEY = re.compile(r"""["']([^"'\\\n]{1,128}+)\\{0,8}+["'][ \t]{0,8}+(?::|=>)""")
 _MAX_EDGES = 1024
 _MAX_KEY = 128
@@ -75,8 +76,10 @@ class Paths:
         self._rules = rules
         self._names = [segments(rule.path)[1:] or segments(rule.path) for rule in rules]
         self._vocabulary = {name for names in self._names for name in names}
-        self._last_names = {
-            next((name for name in reversed(names) if name != _ANY), _ANY) for names in self._names
+        last = [next((n for n in reversed(names) if n != _ANY), _ANY) for names in self._names]
+        self._last_names = set(last)
+        self._last_field_names = {
+            name for name, rule in zip(last, rules, strict=True) if rule.row is None
         }
         self._starts = frozenset((rule, 0) for rule, names in enumerate(self._names) if names)
         self._places: dict[Facts, Place] = {}
@@ -95,11 +98,15 @@ class Paths:
                 place = self._place(place.facts._replace(partial=partial, torn=torn))
         return place
 
-    def named_in(self, text: str) -> bool:
+    def named_in(self, text: str, *, rows: bool) -> bool:
         """Whether text that could not be read as JSON has a key that some rule ends in."""
-        return ("'" in text or '"' in text) and any(
-            not self._last_names.isdisjoint((_ANY, *segments(key)))
-            for key in _QUOTED_KEY.findall(text)
+        if "'" not in text and '"' not in text:
+            return False
+        if "\\u" in text:
+            text += "\n" + _CODE_POINT.sub(lambda escape: chr(int(escape[1], 16)), text)
+        names = self._last_names if rows else self._last_field_names
+        return any(
+            not names.isdisjoint((_ANY, *segments(key))) for key in _QUOTED_KEY.findall(text)
         )
 
     def _follow(self, place: Place, name: str) -> Place:

@@ -44,6 +44,7 @@ _MESSAGE = _table(
     content=_OWN_CODE,
     extensions=_EXTENSIONS,
 )
+_OWN_MESSAGE = _MESSAGE | {"extensions": _IDS}
 _WRAPPERS = {
     "task": "task",
     "message": "message",
@@ -132,11 +133,10 @@ def listed(value: Json, key: str) -> list[Any]:
 
 
 def message(content: Content, value: Any, *, in_history: bool = False) -> None:
-    role = members(content, value, _MESSAGE).get("role")
-    if role not in _ROLES:
-        raise not_understood("a message has no known role")
     # Anywhere but in the history, a message is the agent's whatever role it gives.
-    own = in_history and role in _USER
+    own = in_history and type(value) is dict and value.get("role") in _USER
+    if members(content, value, _OWN_MESSAGE if own else _MESSAGE).get("role") not in _ROLES:
+        raise not_understood("a message has no known role")
     for key in ("parts", "content"):
         if value.get(key) is not None:
             content.parts(value[key], own=own)

@@ -78,7 +78,8 @@ class Patterns:
         return "\n".join(new if new == old else "*" * len(new) for old, new in lines)
 
     def _once(self, text: str) -> str:
-        raw = text.encode()
+        # So that `$` matches before CRLF too. The offsets stay as they are.
+        raw = text.encode().replace(b"\r\n", b"\n\n")
         spans = []
         for pattern, keep in self._compiled:
             byte = end = 0

@@ -1,6 +1,8 @@
 """Prose, and the JSON within it. A text gives the same result however it was cut."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field
+from itertools import pairwise
 from typing import Literal
 
 from colonygate.masking.blocks import BLANKS, Piece, Splitter
@@ -17,7 +19,7 @@ Mode = Literal["withhold", "scrub", "pass", "open"]
 class Unscrubbed(str):
     """Whole lines of prose, which wait until the rest of the reply has shown its values."""
 
-    __slots__ = ()
+    seams: Sequence[int] = ()
 
 
 @dataclass(slots=True)
@@ -29,6 +31,8 @@ class Flow:
     # Under `scrub` the unfinished line. Under `withhold` a fence that may yet show data.
     waiting: list[str] = field(default_factory=list)
     waiting_size: int = 0
+    # Where in that line one part ended and the next began. A word may end there, or go on.
+    seams: list[int] = field(default_factory=list)
     # The rest concerns `withhold`: whether a block here would be the text's or a fence's own
     # JSON, whether a notice was the last thing written, and whether a fence was.
     armed: bool = True
@@ -45,9 +49,13 @@ class Flow:
         self.waiting.append(text)
         self.waiting_size += len(text)
 
+    def next_part(self) -> None:
+        if self.mode == "scrub" and self.waiting_size and not self.splitter.block:
+            self.seams.append(self.waiting_size)
+
     def take(self) -> str:
         text = "".join(self.waiting)
-        self.waiting, self.waiting_size = [], 0
+        self.waiting, self.waiting_size, self.seams = [], 0, []
         return text
 
 
@@ -90,7 +98,7 @@ class TextMasker:
             flow.lost = flow.splitter.depth > 0
             self._write(flow, flow.splitter.flush(), out, False)
             if self.mode == "scrub":
-                out.append(Unscrubbed(flow.take()))
+                out.append(self._line(flow, "", False))
             elif flow.take():
                 self._notice(flow, out)
             return out
@@ -112,10 +120,24 @@ class TextMasker:
         self._hidden.withheld = counted
         return pieces
 
+    def own(self, text: str) -> str:
+        """A user's message stays, but for text that is JSON or has some in a fence."""
+        if self.mode == "open":
+            return text
+        splitter = Splitter()
+        out = []
+        armed = True
+        for kind, piece in splitter.feed(text) + splitter.flush():
+            masked = self._data.mask_json(piece) if armed and kind == "block" else None
+            out.append(masked or piece)
+            if masked is None and piece.strip(BLANKS):
+                armed = kind == "open"
+        return "".join(out)
+
     def joined(self, pieces: list[str]) -> str:
         if self.mode != "scrub":
             return "".join(pieces)
-        return "".join([self._scrub(p) if type(p) is Unscrubbed else p for p in pieces])
+        return "".join([self._scrub(p, p.seams) if type(p) is Unscrubbed else p for p in pieces])
 
     def _write(self, flow: Flow, pieces: list[Piece], out: list[str], at_once: bool) -> None:
         if self.mode == "withhold":
@@ -126,9 +148,9 @@ class TextMasker:
             if kind != "block":
                 self._prose(flow, text, out, at_once)
                 continue
-            out.append(self._line(flow.take(), at_once))
+            out.append(self._line(flow, "", at_once))
             masked = self._data.mask_json(text)
-            if masked is None and self._plan.paths.named_in(text):
+            if masked is None and self._data.names_a_rule(text):
                 self._hidden.withheld += 1
                 masked = TEXT_NOTICE
             if masked is None:
@@ -142,26 +164,40 @@ class TextMasker:
             return
         end = text.rfind("\n") + 1
         if end:
-            out.append(self._line(flow.take() + text[:end], at_once))
+            out.append(self._line(flow, text[:end], at_once))
         if end < len(text):
             flow.wait(text[end:])
 
-    def _line(self, text: str, at_once: bool) -> str:
-        return self._scrub(text) if at_once else Unscrubbed(text)
+    def _line(self, flow: Flow, rest: str, at_once: bool) -> str:
+        seams = flow.seams
+        text = flow.take() + rest
+        if at_once:
+            return self._scrub(text, seams)
+        line = Unscrubbed(text)
+        line.seams = seams
+        return line
 
-    def _scrub(self, text: str) -> str:
-        plan, known = self._plan, self._known
+    def _scrub(self, text: str, seams: Sequence[int]) -> str:
+        known, names_a_rule = self._known, self._data.names_a_rule
         if not text or known is None:
             return text
         known.settle()
-        if known.overflowed or plan.paths.named_in(text):
-            lines = text.split("\n")
-            for number, line in enumerate(lines):
-                if line.strip() and (known.overflowed or plan.paths.named_in(line)):
-                    self._hidden.withheld += 1
-                    lines[number] = TEXT_NOTICE
-            text = "\n".join(lines)
-        return star_spans(plan.matcher.mask(text) if plan.matcher else text, known.spans(text))
+        starred = self._starred(text, known)
+        if seams:
+            edges = pairwise((0, *seams, len(text)))
+            starred = "".join([self._starred(starred[start:end], known) for start, end in edges])
+        if not (known.overflowed or names_a_rule(text)):
+            return starred
+        lines = starred.split("\n")
+        for number, line in enumerate(text.split("\n")):
+            if line.strip() and (known.overflowed or names_a_rule(line)):
+                self._hidden.withheld += 1
+                lines[number] = TEXT_NOTICE
+        return "\n".join(lines)
+
+    def _starred(self, text: str, known: KnownValues) -> str:
+        matcher = self._plan.matcher
+        return star_spans(matcher.mask(text) if matcher else text, known.spans(text))
 
     def _withhold(self, flow: Flow, piece: Piece, out: list[str]) -> None:
         kind, text = piece
