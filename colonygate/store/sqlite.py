@@ -108,6 +108,8 @@ def _prepare(connection: sqlite3.Connection, path: Path) -> None:
     connection.execute("PRAGMA wal_autocheckpoint = 4000")
     connection.execute(f"PRAGMA journal_size_limit = {32 * 1024 * 1024}")
     connection.execute("PRAGMA cache_size = -16384")
+    # A statement of several rows keeps a journal of its own, which would otherwise be a file.
+    connection.execute("PRAGMA temp_store = MEMORY")
     if not found:
         connection.executescript(
             f"BEGIN IMMEDIATE; {SCHEMA} PRAGMA user_version = {FORMAT}; COMMIT"
