@@ -11,6 +11,7 @@ from tests.console.relay import BAD_GATEWAY, Relay
 from tests.programs import need
 
 FEED = re.compile(r"/console/feed\?")
+HURRY = "const later = setTimeout; window.setTimeout = (then, ms) => later(then, ms / 8)"
 expect.set_options(timeout=30_000)
 
 
@@ -31,6 +32,7 @@ def page(browser, relay):
     """Fails the test on a script error, a breach of the page's policy, or a request elsewhere."""
     faults = []
     with browser.new_context(http_credentials={"username": "", "password": TOKEN}) as context:
+        context.add_init_script(HURRY)
         page = context.new_page()
         page.on("pageerror", lambda error: faults.append(error))
         page.on("console", lambda line: "net::" in line.text or faults.append(line.text))

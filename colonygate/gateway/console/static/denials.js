@@ -33,7 +33,7 @@ function bar(minute, denials, top) {
 }
 
 function chart(now, denials) {
-  const span = denials.some((denial) => denial.minute <= now - 15) ? 60 : 15;
+  const span = Math.min(60, Math.max(15, ...denials.map((denial) => now - denial.minute + 1)));
   const minutes = Array.from({ length: span }, (_, n) => now - span + 1 + n);
   const columns = minutes.map((minute) => denials.filter((denial) => denial.minute === minute));
   const shown = columns.flat();

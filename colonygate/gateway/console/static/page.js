@@ -45,7 +45,7 @@ async function refresh() {
 async function keepRefreshing() {
   if (!document.hidden) {
     const trouble = await refresh().catch(
-      (error) => `What is shown may be out of date: the gateway did not answer (${error.message}).`,
+      (error) => `What is shown may be out of date, since it could not be refreshed (${error.message}).`,
     );
     if ($("#trouble").textContent !== trouble) {
       Object.assign($("#trouble"), { textContent: trouble, hidden: !trouble });
