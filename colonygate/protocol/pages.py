@@ -13,8 +13,10 @@ from colonygate.protocol.refusals import Malformed
 from colonygate.protocol.replies import state_named
 
 MAX_PAGE = 100
+_CLOCK = r"([01]\d|2[0-3]):([0-5]\d)"
 _TIMESTAMP = re.compile(
-    r"(\d{4})-(\d\d)-(\d\d)[Tt](\d\d):(\d\d):(\d\d)(?:\.(\d{1,9}))?(?:[Zz]|([+-])(\d\d):(\d\d))?"
+    rf"(\d{{4}})-(\d\d)-(\d\d)[Tt]{_CLOCK}:([0-5]\d|60)(?:\.(\d{{1,9}}))?(?:[Zz]|([+-]){_CLOCK})?",
+    re.ASCII,
 )
 # Tasks are listed in descending order of this: nanoseconds of the last status, agent, id.
 Position = tuple[int, str, str]
@@ -67,8 +69,10 @@ def nanoseconds(timestamp: Any) -> int | None:
     if match is None:
         return None
     *moment, fraction, sign, hours, minutes = match.groups("0")
+    year, month, day, *clock = map(int, moment)
     try:
-        seconds = calendar.timegm(tuple(map(int, moment)))
+        calendar.weekday(year, month, day)  # timegm would take February 30 for a day in March.
+        seconds = calendar.timegm((year, month, day, *clock))
     except ValueError:
         return None
     offset = (int(hours) * 60 + int(minutes)) * (-60 if sign == "-" else 60)

@@ -37,7 +37,7 @@ class EventReader:
 
     @property
     def unfinished(self) -> bool:
-        return bool(self._data) or self._line.startswith(b"data")
+        return bool(self._data) or self._line.startswith((b"data", _BOM + b"data"))
 
     def feed(self, chunk: bytes) -> Iterator[Event]:
         """The events that the chunk completes. They must all be taken before the next is fed."""

@@ -91,7 +91,7 @@ def _parsed(call, document):
     with contextlib.suppress(ParseError, ValueError, TypeError, OverflowError):
         if call.dialect is LEGACY_RPC:
             request = JSONRPC03Adapter.METHOD_TO_MODEL[document["method"]].model_validate(document)
-            return getattr(request, "params", None)
+            return getattr(request, "params", request)
         if call.dialect is RPC:
             model = JsonRpcDispatcher.METHOD_TO_MODEL[document["method"]]
             document = document.get("params", {})
