@@ -1,0 +1,96 @@
+"""Redis gone, and a disk that takes no more. A file size limit fails writes as a full disk does."""
+
+import asyncio
+import contextlib
+import json
+import resource
+
+from tests.faults.scene import launch, needs_linux, readiness, recovers, refused, well
+from tests.rig.servers import until
+from tests.store.redis_server import RedisServer
+
+
+@contextlib.contextmanager
+def files_limited(colony, size):
+    before = resource.prlimit(colony.process.pid, resource.RLIMIT_FSIZE)
+    resource.prlimit(colony.process.pid, resource.RLIMIT_FSIZE, (size, before[1]))
+    try:
+        yield
+    finally:
+        resource.prlimit(colony.process.pid, resource.RLIMIT_FSIZE, before)
+
+
+async def under_way(colony):
+    """A send that the agent has, and the event on which it answers."""
+    arrived, go = asyncio.Event(), asyncio.Event()
+
+    async def later(request):
+        arrived.set()
+        await go.wait()
+        return await well(request)
+
+    colony.agent.answer = later
+    call = asyncio.create_task(colony.caller().send())
+    await asyncio.wait_for(arrived.wait(), 20)
+    return call, go
+
+
+async def nothing_is_forwarded(colony):
+    caller, heard = colony.caller(), len(colony.agent.calls)
+    for answer in await asyncio.gather(caller.send(), caller.stream()):
+        refused(answer, "STORE_UNAVAILABLE")
+    assert len(colony.agent.calls) == heard
+
+
+async def test_redis_stopped_and_restarted(colony):
+    redis = colony.exits.enter_context(RedisServer())
+    await launch(colony, store=redis.url)
+    call, go = await under_way(colony)
+    redis.stop()
+    go.set()
+    refused(await call, "STORE_UNAVAILABLE")
+    await nothing_is_forwarded(colony)
+    assert await readiness(colony) == 503
+    redis.start()
+    await recovers(colony)
+
+
+@needs_linux
+async def test_a_full_disk_under_the_store(colony):
+    await launch(colony)
+    call, go = await under_way(colony)
+    # Less than a page of the store, and room enough for the audit log.
+    with files_limited(colony, 4000):
+        go.set()
+        refused(await call, "STORE_UNAVAILABLE")
+        await nothing_is_forwarded(colony)
+        await colony.audit(3, code="STORE_UNAVAILABLE")
+        assert await readiness(colony) == 503
+    await recovers(colony)
+
+
+@needs_linux
+async def test_a_full_disk_under_the_audit_log_loses_no_record(colony):
+    path, padding = colony.directory / "audit.jsonl", 2**26
+    with path.open("wb") as log:
+        log.truncate(padding)  # So that the store's files stay below the limit.
+    caller = await launch(colony)
+    await until(lambda: path.stat().st_size > padding)
+
+    async def unready():
+        return await readiness(colony) == 503
+
+    def verdicts():
+        with path.open("rb") as log:
+            log.seek(padding)
+            lines = log.read().split(b"\n")[:-1]
+        del lines[1:2]  # The record that the disk tore is written again, on a line of its own.
+        return [one["verdict"] for one in map(json.loads, lines) if "open" not in one]
+
+    with files_limited(colony, path.stat().st_size + 40):
+        assert (await caller.send()).code == "ALLOW"
+        await until(unready)
+        await nothing_is_forwarded(colony)
+    await recovers(colony)
+    await until(lambda: verdicts().count("allow") == len(colony.agent.calls))
+    assert verdicts()[:4] == ["allow", "allow", "deny", "deny"]
