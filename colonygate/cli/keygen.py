@@ -31,6 +31,8 @@ def keygen(
         say(f"apiKeySha256: {hashlib.sha256(key.encode()).hexdigest()}")
     else:
         name = name or Path("caller")
+        if name.is_dir():
+            raise typer.BadParameter(f"NAME is a folder: give a name in it, like {name / 'caller'}")
         create(key_pair(name))
         say(f"{name}.key is the private key: only its owner may hold it.")
         say(f"{name}.pub is the public key: name it as the caller's publicKey in gateway.yaml.")

@@ -1,5 +1,6 @@
 """`colonygate serve`."""
 
+import signal
 from pathlib import Path
 from typing import Annotated
 
@@ -11,6 +12,8 @@ def serve(
     workers: Annotated[int, typer.Option(min=1, max=256, help="Processes that take calls.")] = 1,
 ) -> None:
     """Run the gateway as a reverse proxy."""
+    # Until there is something to reload, this would end the process.
+    signal.signal(signal.SIGHUP, signal.SIG_IGN)
     import uvloop
 
     from colonygate.config.load import load

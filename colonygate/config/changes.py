@@ -28,7 +28,7 @@ class _Fact(NamedTuple):
 def changes(old: Snapshot, new: Snapshot) -> list[Change]:
     """All that differs, the policy's own differences first."""
     found = difference(*(Side(each.policy, each.possible_agents()) for each in (old, new)))
-    before, after = ({fact[:4]: fact for fact in _facts(each)} for each in (old, new))
+    before, after = ({fact[:4]: fact for fact in _facts(*two)} for two in ((old, new), (new, old)))
     for key, fact in before.items():
         if key not in after:
             found.append(_setting(fact.effect[1], fact.file, fact.key, fact.shown, None))
@@ -80,7 +80,8 @@ def _each(
         )
 
 
-def _facts(snapshot: Snapshot) -> Iterator[_Fact]:
+def _facts(snapshot: Snapshot, other: Snapshot) -> Iterator[_Fact]:
+    """What guards a replica or an issuer counts only where `other` has that one too."""
     settings = snapshot.settings
 
     def local(path: str | None) -> str | None:
@@ -110,15 +111,22 @@ def _facts(snapshot: Snapshot) -> Iterator[_Fact]:
         name = f"callers.{credential.name}"
         keys = (key.public_bytes_raw().hex() for key in credential.public_keys)
         yield from _each(_OPENS, f"{name}.publicKey", *keys)
-        yield from _caller(name, settings.callers[credential.name])
+        yield from _caller(
+            name, settings.callers[credential.name], other.settings.callers.get(credential.name)
+        )
+    if any(caller.may_register for caller in settings.callers.values()):
+        yield from _each(_OPENS, "publicCard", settings.public_card and "true")
+    shared = {(entry.id, entry.url) for entry in other.roster.agents}
     for entry in snapshot.roster.agents:
         public = settings.public_card if entry.public_card is None else entry.public_card
-        yield from _entry(f"agents.{entry.id}", entry, public)
+        for fact in _entry(f"agents.{entry.id}", entry, public):
+            if fact.effect != _GUARDS or (entry.id, entry.url) in shared:
+                yield fact._replace(value=(entry.url, fact.value))
     for group, members in snapshot.roster.groups.items():
         yield from _each(_OTHER, f"groups.{group}", *members, file=ROSTER)
 
 
-def _caller(name: str, caller: Caller) -> Iterator[_Fact]:
+def _caller(name: str, caller: Caller, other: Caller | None) -> Iterator[_Fact]:
     yield from _each(_OPENS, f"{name}.hmacSecret", *caller.hmac_secret, secret=True)
     yield from _each(_OPENS, f"{name}.apiKeySha256", *caller.api_key_sha256, secret=True)
     yield from _each(_OPENS, f"{name}.mayClaim", *caller.may_claim)
@@ -127,7 +135,11 @@ def _caller(name: str, caller: Caller) -> Iterator[_Fact]:
     for section, values in (("jwt", caller.jwt), ("mayRegister", caller.may_register)):
         for key, value in values.model_dump(by_alias=True).items() if values else ():
             listed = value if isinstance(value, tuple) else (value,)
-            yield from _each(_OPENS, f"{name}.{section}.{key}", *listed)
+            # Without such a claim subjects.yaml has the say, and it may give more.
+            swaps = key.endswith("Claim") and other is not None and other.jwt is not None
+            yield from _each(
+                (GAINED, GAINED) if swaps else _OPENS, f"{name}.{section}.{key}", *listed
+            )
 
 
 def _entry(name: str, entry: RosterEntry, public: bool) -> Iterator[_Fact]:

@@ -105,9 +105,7 @@ class References:
 
         for policy in root["fieldPolicies"]:
             self._path(policy["field"], data_domains)
-            callers += policy["allow"]
-            for node in policy["deny"]:
-                self._dimension(node, node.text)
+            callers += (*policy["allow"], *policy["deny"])
             if policy["field"] and not policy["allow"]:
                 message = f"{policy['field'].shown} has no allow, so it is removed for everyone"
                 self._warn(policy, message, "list who sees it, or write allow: []")

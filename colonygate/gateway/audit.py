@@ -115,8 +115,11 @@ class AuditLog:
             if self._path is None:
                 self._write_lines(1)
             else:
-                descriptor = os.open(self._path, os.O_WRONLY | os.O_APPEND | os.O_CREAT, 0o600)
+                # Opening a pipe that nobody reads would otherwise wait for ever.
+                flags = os.O_WRONLY | os.O_APPEND | os.O_CREAT | os.O_NONBLOCK
+                descriptor = os.open(self._path, flags, 0o600)
                 try:
+                    os.set_blocking(descriptor, True)
                     self._write_lines(descriptor)
                 finally:
                     os.close(descriptor)

@@ -1,6 +1,7 @@
 """One HTTP request and its answer. This is the only way out, and it takes no unmasked value."""
 
 import asyncio
+import contextlib
 from collections.abc import Iterable
 from time import perf_counter, time
 from typing import Any
@@ -10,8 +11,8 @@ from uuid import uuid4
 from starlette.types import Receive, Scope, Send
 
 from colonygate.gateway.regime import Regime
-from colonygate.gateway.trail import Trail, new_trace
-from colonygate.identity.claims import MAX_LENGTH, TRACE_HEADER, read_headers
+from colonygate.gateway.trail import NO_CLAIMS, Trail, new_trace
+from colonygate.identity.claims import MAX_LENGTH, TRACE_HEADER, read_claims, read_headers
 from colonygate.masking.masked import Masked
 from colonygate.protocol import jsontext, sse
 from colonygate.protocol.dialects import LEGACY_RPC
@@ -108,6 +109,9 @@ class Exchange:
         trail, frame = self.trail, self.frame
         trail.trace = trail.trace or new_trace()
         self.name_request()
+        if trail.identity is None and trail.claims is NO_CLAIMS:
+            with contextlib.suppress(Refusal):
+                trail.claims = read_claims(self.headers)
         status, body = wrap(refusal, trail.receipt(refusal), frame)
         if self._begun:
             await self._write(self._event(body, True), more=False)

@@ -7,6 +7,7 @@ import secrets
 import time
 from collections import deque
 from collections.abc import Hashable
+from pathlib import Path
 from typing import Any
 
 from colonygate.config.files import fingerprint
@@ -27,6 +28,7 @@ class Hub:
 
     def __init__(self, snapshot: Snapshot) -> None:
         self.snapshot = snapshot
+        self._agent_tls = _tls_files(snapshot)
         self.config_valid = True
         self.closing = False
         self.epoch = secrets.token_hex(4)
@@ -103,6 +105,7 @@ class Hub:
         """All or nothing. Without `always`, files that are what is in force count as no reload."""
         try:
             snapshot = await asyncio.to_thread(_load_successor, self.snapshot)
+            tls = await asyncio.to_thread(_tls_files, snapshot)
         except Exception as error:
             known = isinstance(error, ConfigError | OSError | _NeedsRestart)
             why = error if known else log_fault("reading the configuration failed", error)
@@ -110,9 +113,10 @@ class Hub:
             self._kept.counters["reloads", "failed"] += 1
             self.config_valid = False
             return
-        if not always and self.config_valid and snapshot.sources == self.snapshot.sources:
+        same = (snapshot.sources, tls) == (self.snapshot.sources, self._agent_tls)
+        if same and self.config_valid and not always:
             return
-        self.snapshot, self.config_valid = snapshot, True
+        self.snapshot, self._agent_tls, self.config_valid = snapshot, tls, True
         adopting = (asyncio.wait_for(one.adopt(snapshot), _ANSWER_SECONDS) for one in self._workers)
         await asyncio.gather(*adopting, return_exceptions=True)
         self._kept.counters["reloads", "ok"] += 1
@@ -139,6 +143,11 @@ def _load_successor(current: Snapshot) -> Snapshot:
         raise _NeedsRestart(f"gateway.yaml: a change of {' and '.join(changed)} needs a restart")
     agent_tls(new)
     return snapshot
+
+
+def _tls_files(snapshot: Snapshot) -> list[bytes]:
+    tls = snapshot.settings.agent_tls
+    return [Path(name).read_bytes() for name in (tls.ca, tls.cert, tls.key) if name] if tls else []
 
 
 def _agreed(views: list[dict[str, Any]]) -> dict[str, Any]:

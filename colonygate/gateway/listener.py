@@ -8,15 +8,18 @@ import math
 import resource
 import socket
 import sys
-from collections.abc import Generator
+from collections.abc import Callable, Generator
+from functools import partial
+from typing import Any
 
 import uvicorn
 from starlette.types import ASGIApp
 from uvicorn.protocols.http.httptools_impl import HttpToolsProtocol
 
 from colonygate.config.settings import ListenerTls, address
+from colonygate.gateway.trail import Trail, new_trace
 from colonygate.protocol import jsontext
-from colonygate.protocol.receipt import Code, Receipt
+from colonygate.protocol.receipt import Code, Refusal
 
 MAX_HEAD_BYTES = 64 * 1024
 HEAD_SECONDS = 30
@@ -30,6 +33,10 @@ class _BoundedHttp(HttpToolsProtocol):
 
     _unparsed = 0
     _deadline: asyncio.TimerHandle | None = None
+
+    def __init__(self, record: Callable[[Trail], None] | None, **options: Any) -> None:
+        super().__init__(**options)
+        self._record = record
 
     def connection_made(self, transport: asyncio.Transport) -> None:  # type: ignore[override]
         super().connection_made(transport)
@@ -68,8 +75,11 @@ class _BoundedHttp(HttpToolsProtocol):
             self._deadline = None
 
     def _refuse_head(self) -> None:
-        receipt = Receipt(Code.TOO_LARGE, f"the headers are over {MAX_HEAD_BYTES} bytes")
-        body = jsontext.encode(receipt.to_json())
+        trail = Trail(trace=new_trace())
+        refusal = Refusal(Code.TOO_LARGE, f"the headers are over {MAX_HEAD_BYTES} bytes")
+        body = jsontext.encode(trail.receipt(refusal).to_json())
+        if self._record is not None:
+            self._record(trail)
         self.transport.write(
             b"HTTP/1.1 431 Request Header Fields Too Large\r\nconnection: close\r\n"
             b"x-ooder-denied: TOO_LARGE\r\ncontent-type: application/json\r\n"
@@ -79,12 +89,17 @@ class _BoundedHttp(HttpToolsProtocol):
 
 
 class Listener(uvicorn.Server):
-    """Signals are left to whoever runs it."""
+    """Signals are left to whoever runs it. `record` hears of refusals that never reach `app`."""
 
-    def __init__(self, app: ASGIApp, tls: ListenerTls | None = None) -> None:
+    def __init__(
+        self,
+        app: ASGIApp,
+        tls: ListenerTls | None = None,
+        record: Callable[[Trail], None] | None = None,
+    ) -> None:
         config = uvicorn.Config(
             app,
-            http=_BoundedHttp,
+            http=partial(_BoundedHttp, record),  # type: ignore[arg-type]
             ws="none",
             lifespan="off",
             interface="asgi3",

@@ -25,25 +25,27 @@ NAMED = {(None, "agents"), (None, "skills"), ("DELETE", "roster"), ("POST", "pus
 
 
 async def handle(gate: Gate, courier: Courier, exchange: Exchange) -> None:
+    trail = exchange.trail
     try:
         try:
             exchange.read_headers()
-            gate.telemetry.begin(exchange.trail, exchange.headers)
+            gate.telemetry.begin(trail, exchange.headers)
             await _dispatch(gate, courier, exchange)
         except CallerLeft:
             raise
         except Exception as error:
-            exchange.trail.counts = True
+            trail.counts = True
             await exchange.refuse(as_refusal(error))
     except CallerLeft:
-        pass
+        # One who left before anything was decided was neither allowed nor refused.
+        trail.counts = trail.counts and (trail.identity or trail.refusal) is not None
     except asyncio.CancelledError:
         with contextlib.suppress(CallerLeft, TimeoutError):
             async with asyncio.timeout(1):
                 await exchange.refuse(Refusal(Code.UPSTREAM_UNAVAILABLE, "the gateway is stopping"))
         raise
     finally:
-        gate.telemetry.end(exchange.trail, exchange.regime)
+        gate.telemetry.end(trail, exchange.regime)
 
 
 async def _dispatch(gate: Gate, courier: Courier, exchange: Exchange) -> None:

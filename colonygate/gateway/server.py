@@ -23,8 +23,8 @@ class CannotStart(Exception):
 
 
 async def serve(snapshot: Snapshot, workers: int) -> None:
-    settings, hub, stop = snapshot.settings, Hub(snapshot), asyncio.Event()
     await _check(snapshot)
+    settings, hub, stop = snapshot.settings, Hub(snapshot), asyncio.Event()
     with _bound(settings.listen) as listening, _bound(settings.admin.listen) as admin_socket:
         loop = asyncio.get_running_loop()
         loop.add_signal_handler(signal.SIGHUP, hub.ask_for_reload)

@@ -133,6 +133,7 @@ class Stream:
     async def _reconsider(self) -> None:
         gate, passage = self._gate, self._passage
         while passage.visit.regime is not gate.regime:
+            self._exchange.regime = gate.regime
             await gate.decide_again(passage, self._call.routing)
             visit, state = passage.visit, self._masker.save()
             self._masker = gate.masker(visit.regime, visit.trail, passage.allowed.view, state)

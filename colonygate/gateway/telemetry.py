@@ -72,6 +72,8 @@ class Telemetry:
     def end(self, trail: Trail, regime: Regime) -> None:
         record = audit_record(trail, regime)
         if self._tracer is not None and trail.span is not None:
+            if not trail.counts:
+                del record["verdict"]
             self._tracer.end(trail.span, record)
         if not trail.counts:
             return

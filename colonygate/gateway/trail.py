@@ -16,7 +16,7 @@ if TYPE_CHECKING:
     from opentelemetry.trace import Span
 
 log = logging.getLogger("colonygate")
-_NO_CLAIMS = Claims()
+NO_CLAIMS = Claims()
 
 
 @dataclass(slots=True)
@@ -25,7 +25,7 @@ class Trail:
 
     path: str = "unknown"
     method: str | None = None
-    claims: Claims = _NO_CLAIMS
+    claims: Claims = NO_CLAIMS
     trace: str = ""
     request_id: str | None = None
     identity: Identity | None = None

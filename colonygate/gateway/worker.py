@@ -68,13 +68,16 @@ class Worker:
             with contextlib.suppress(asyncio.CancelledError):
                 await self(scope, receive, send)
 
-        listener = Listener(app, self.gate.regime.settings.tls)
+        gate = self.gate
+        listener = Listener(
+            app, gate.regime.settings.tls, lambda trail: gate.telemetry.end(trail, gate.regime)
+        )
         self.start()
         try:
             async with asyncio.TaskGroup() as group:
                 group.create_task(listener.run_on(listening))
                 await stop.wait()
-                listener.drain(self.gate.regime.limits.drain_seconds)
+                listener.drain(gate.regime.limits.drain_seconds)
         finally:
             await self.close()
 

@@ -78,6 +78,12 @@ def _crowd(old: Policy, new: Policy, namespace: str) -> dict[Person, list[str]]:
     for to in holders:
         crowd[holder(to)] = [f"any {to} with a department"]
         crowd[holder(to)._replace(department="")] = [f"any {to} with no department"]
+    for person in kinds.values():
+        if len({getattr(each.get(person.subject), "department", None) for each in lists}) > 1:
+            for to in holders:
+                if roles := holder(to).roles:
+                    names = [f"{name} with a token's {to}" for name in crowd[person]]
+                    crowd[person._replace(roles=roles)] = names
     trees = old.organization.subtrees(), new.organization.subtrees()
     for name in sorted(trees[0].keys() | trees[1].keys()):
         if trees[0].get(name, {name}) != trees[1].get(name, {name}):

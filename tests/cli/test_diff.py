@@ -77,3 +77,42 @@ def test_widening_fails_only_when_asked_and_no_secret_is_printed(tmp_path):
     assert (status, answer["widens"]) == (0, True)
     assert {each["what"] for each in answer["changed"]} == {"probeSeconds"}
     assert "marker" not in str(answer)
+
+
+JWT = "{issuer: i, audience: a, jwksUrl: 'https://i/keys', algorithms: [RS256]%s}"
+REPLICAS = """9101/rest
+    geography: {jurisdiction: %s}
+  - {id: finance.ledger, url: 'http://b/', geography: {jurisdiction: %s}}"""
+REGISTERS = "    mayRegister: {namespaces: [finance], addresses: [127.0.0.0/8]}"
+BY_ROLE = (FINANCE, "", "grants: [{to: 'role:clerk', operations: [query]}]")
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "words"),
+    [
+        (
+            [(ROSTER, "9101/rest", REPLICAS % ("EU", "US"))],
+            [(ROSTER, "9101/rest", REPLICAS % ("US", "EU"))],
+            "jurisdiction: US added",
+        ),
+        (
+            [(GATEWAY, "", "    jwt: " + JWT % ", rolesClaim: roles")],
+            [(GATEWAY, "", "    jwt: " + JWT % "")],
+            "rolesClaim: roles removed",
+        ),
+        (
+            [(GATEWAY, "", REGISTERS)],
+            [(GATEWAY, "", REGISTERS + "\npublicCard: true")],
+            "gateway.yaml: publicCard: true added",
+        ),
+        (
+            [BY_ROLE],
+            [BY_ROLE, (SUBJECTS, "{dept: sales", "{dept: fin")],
+            "subject:u-3001 with a token's role:clerk",
+        ),
+    ],
+)
+def test_a_widening_that_needs_a_replica_a_token_or_a_lease(tmp_path, old, new, words):
+    folders = sample(tmp_path / "old", *old), sample(tmp_path / "new", *new)
+    gains = [line for line in run("diff", *folders).stdout.splitlines() if line.startswith("+")]
+    assert any(words in line for line in gains)

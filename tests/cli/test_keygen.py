@@ -21,3 +21,8 @@ def test_secrets_are_fresh_and_long_enough():
     made = yaml.load(run("keygen", "--api-key").stdout, yaml.BaseLoader)
     assert hashlib.sha256(made["apiKey"].encode()).hexdigest() == made["apiKeySha256"]
     assert run("keygen", "--hmac", "--api-key").exit_code == 2
+
+
+def test_a_folder_is_no_name(tmp_path):
+    assert run("keygen", tmp_path).exit_code == 2
+    assert not tmp_path.with_suffix(".key").exists()

@@ -90,6 +90,7 @@ ERRORS = [
 
 WARNINGS = [
     (FINANCE, 'By: ["rt:assistant"', 'By: ["pd:hr"', 21, "'pd:hr' has no baseline"),
+    (HR, 'deny: ["rt:assistant"', 'deny: ["pd:hrr"', 23, "'pd:hrr' has no baseline"),
     (FINANCE, "  reimburse:", "  reimbursed:", 20, "did you mean 'finance.reimburse'?"),
     (FINANCE, '    allow: ["pd:finance"]', '    deny: ["rt:decision"]', 28, "removed for everyone"),
     (FINANCE, "    dept: dept\n", "", 17, "'DEPT' drops every row of 'finance.claims'"),

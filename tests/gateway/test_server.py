@@ -4,9 +4,13 @@ import asyncio
 import contextlib
 import datetime
 import ipaddress
+import os
+import re
+import signal
 import socket
 import sqlite3
 import ssl
+from pathlib import Path
 
 import httpx
 import pytest
@@ -17,6 +21,7 @@ from starlette.responses import Response
 
 from colonygate import create_app
 from colonygate.protocol import dialects
+from tests.programs import free_port, wait_for_port
 from tests.rig.agents import SdkAgent, say
 from tests.rig.callers import DECISION, MASKED_PAYSLIP, PAYSLIP, Answer, data_in, send_params
 from tests.rig.servers import Served, until
@@ -56,6 +61,14 @@ async def test_tls_on_the_listener_and_mutual_tls_to_an_agent(colony):
     caller = colony.caller()
     assert (await caller.card()).json["url"] == caller.url
     assert (await caller.send(say(PAYSLIP))).data == [MASKED_PAYSLIP]
+    authority = colony.directory / "own.crt"
+    for text, code in (
+        ((colony.directory / "front.crt").read_text(), "UPSTREAM_UNAVAILABLE"),
+        (authority.read_text(), "ALLOW"),
+    ):
+        async with colony.reloading():
+            authority.write_text(text)
+        assert (await caller.send()).code == code
     for weaker in ({"cert": None, "key": None}, {"ca": front["cert"], **client}):
         async with colony.reloading():
             colony.configure(agentTls=weaker)
@@ -156,3 +169,30 @@ async def test_a_start_that_cannot_work_says_why(colony, trouble):
         assert await colony.process.wait() == 1
     said = {"configuration": "NOT_SET_ANYWHERE", "port": "cannot listen", "store": "format 99"}
     assert said[trouble] in colony.output and "Traceback" not in colony.output
+
+
+async def test_an_unread_audit_pipe_or_an_early_sighup_does_not_stop_the_start(colony):
+    os.mkfifo(colony.directory / "pipe")
+    listen, admin = (f"127.0.0.1:{free_port()}" for _ in range(2))
+    colony.configure(listen=listen, admin={"listen": admin}, audit="pipe")
+    await colony.spawn()
+    status = Path(f"/proc/{colony.process.pid}/status")
+    await until(lambda: int(re.search(r"SigIgn:\s*(\w+)", status.read_text())[1], 16) & 1)
+    colony.process.send_signal(signal.SIGHUP)
+    await asyncio.to_thread(wait_for_port, int(admin.partition(":")[2]))
+    assert "the audit log" in (await colony.http.get(f"http://{admin}/readyz")).text
+
+
+async def test_a_refusal_before_the_body_is_on_record_and_a_departure_is_not(colony):
+    await colony.prepare(limits={"requestBytes": 100})
+    await colony.launch()
+    for rest in (b"content-length: 50\r\n\r\n{", b"x-long: " + b"x" * 70_000):
+        _, writer = await asyncio.open_connection("127.0.0.1", colony.url.rpartition(":")[2])
+        writer.write(b"POST /agents/finance.ledger HTTP/1.1\r\n" + rest)
+        writer.close()
+    await colony.audit()
+    await colony.caller().send()
+    assert [(one["code"], one.get("subject")) for one in await colony.audit(2)] == [
+        ("TOO_LARGE", None),
+        ("TOO_LARGE", "u-1001"),
+    ]

@@ -144,6 +144,8 @@ async def test_an_open_stream_follows_the_policy_in_force(colony):
     colony.configure(callers={"chat": None})
     (last,) = [one async for one in events]
     assert last["error"]["message"].startswith("CREDENTIAL_INVALID: ")
+    opened, ended = await colony.audit(2)
+    assert opened["policy"] != ended["policy"]
 
 
 @pytest.mark.parametrize(

@@ -12,7 +12,7 @@ LISTED = [(name, None, None) for name in SUBJECTS]
 TOKENS = list(
     product(
         [*SUBJECTS, "u-9"],
-        ["", "far", *DEPARTMENTS],
+        [None, "", "far", *DEPARTMENTS],
         [frozenset(), *(frozenset({role}) for role in ROLES), frozenset(ROLES)],
     )
 )
