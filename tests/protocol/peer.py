@@ -2,6 +2,7 @@
 
 import contextlib
 import json
+import re
 from urllib.parse import unquote
 
 from a2a.compat.v0_3 import a2a_v0_3_pb2
@@ -18,7 +19,15 @@ _SENDS = (dialects.SEND, dialects.STREAM)
 
 
 def requests():
-    """Each method in each dialect, as (verb, route, query, body)."""
+    """Each method in each dialect and both spellings, as (verb, route, query, body)."""
+    for *head, body in _camel_case_requests():
+        yield *head, body
+        snake = re.sub(rb'([A-Z])(?=\w*":)', lambda match: b"_" + match[1].lower(), body)
+        if snake != body:
+            yield *head, snake
+
+
+def _camel_case_requests():
     hook = {"id": "p", "url": "https://hook.example/", "token": "k"}
     for dialect in dialects.DIALECTS:
         for method in dialects.METHODS:
