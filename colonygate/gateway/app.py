@@ -9,11 +9,11 @@ from starlette.types import ASGIApp, Receive, Scope, Send
 
 from colonygate.config.load import Snapshot, load
 from colonygate.config.settings import RosterEntry
-from colonygate.gateway.admin import admin_app
-from colonygate.gateway.hub import Hub
+from colonygate.gateway.agents.transport import HttpTransport, Transport
+from colonygate.gateway.serving.admin import admin_app
+from colonygate.gateway.serving.hub import Hub
+from colonygate.gateway.serving.worker import Worker
 from colonygate.gateway.trail import log
-from colonygate.gateway.transport import HttpTransport, Transport
-from colonygate.gateway.worker import Worker
 
 
 class Embedded:

@@ -12,9 +12,9 @@ from colonygate.client.current import run_as
 from colonygate.config.load import load
 from colonygate.config.settings import AGENT_ID, RosterEntry
 from colonygate.gateway import relays
+from colonygate.gateway.agents.inner import ORIGIN, InnerTransport, serving
 from colonygate.gateway.app import Embedded
 from colonygate.gateway.exchange import Exchange
-from colonygate.gateway.inner import ORIGIN, InnerTransport, serving
 from colonygate.protocol.dialects import CARD_ROUTES
 
 _NO_ROUTE = "/"

@@ -14,19 +14,19 @@ from time import perf_counter
 from colonygate.config.load import Snapshot
 from colonygate.config.settings import RosterEntry
 from colonygate.gateway import ownership
-from colonygate.gateway.body import Body
-from colonygate.gateway.directory import Directory
+from colonygate.gateway.agents.body import Body
+from colonygate.gateway.agents.directory import Directory
+from colonygate.gateway.agents.placement import place, take_turn
+from colonygate.gateway.agents.transport import NeverReached, NotRun, Response, Transport
+from colonygate.gateway.agents.upstream import Upstream
 from colonygate.gateway.exchange import Exchange
 from colonygate.gateway.guarded import guarded
 from colonygate.gateway.passage import Passage, Title, Visit
-from colonygate.gateway.placement import place, take_turn
 from colonygate.gateway.quotas import Quotas
 from colonygate.gateway.regime import Regime
 from colonygate.gateway.relays import Relays, check_webhook
-from colonygate.gateway.telemetry import Telemetry
+from colonygate.gateway.telemetry.recorder import Telemetry
 from colonygate.gateway.trail import Trail
-from colonygate.gateway.transport import NeverReached, NotRun, Response, Transport
-from colonygate.gateway.upstream import Upstream
 from colonygate.identity.claims import read_claims
 from colonygate.identity.tokens import KeySets
 from colonygate.masking.masked import Masked

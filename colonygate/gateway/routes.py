@@ -4,9 +4,9 @@ import asyncio
 import contextlib
 from urllib.parse import unquote
 
-from colonygate.gateway import calls, catalogue, messages, registration, skills
-from colonygate.gateway.courier import Courier
 from colonygate.gateway.exchange import CallerLeft, Exchange
+from colonygate.gateway.flows import calls, catalogue, messages, registration, skills
+from colonygate.gateway.flows.courier import Courier
 from colonygate.gateway.pipeline import Gate
 from colonygate.gateway.trail import as_refusal
 from colonygate.protocol.members import read_id

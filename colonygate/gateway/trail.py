@@ -42,8 +42,13 @@ class Trail:
     # False where other records tell of this request: a group's members, a later delivery.
     counts: bool = True
 
+    def refused(self, refusal: Refusal) -> None:
+        """Keeps a copy: one that was raised holds its frames, and every buffer in them."""
+        code, reason = refusal.code, refusal.reason
+        self.refusal = Refusal(code, reason, detail=refusal.detail, rules=refusal.rules)
+
     def receipt(self, refusal: Refusal) -> Receipt:
-        self.refusal = refusal
+        self.refused(refusal)
         # To name the domain to an unknown caller would tell which namespaces exist.
         domain = self.domain if self.identity else None
         return Receipt(

@@ -4,7 +4,7 @@ import pytest
 
 from colonygate.config.load import load
 from colonygate.gateway.console.feed import follow
-from colonygate.gateway.hub import Hub
+from colonygate.gateway.serving.hub import Hub
 
 
 def parse(text):

@@ -8,10 +8,10 @@ from starlette.applications import Starlette
 from starlette.routing import Mount
 
 from colonygate.config.load import load
-from colonygate.gateway.admin import admin_app
 from colonygate.gateway.console import routes
 from colonygate.gateway.console.questions import MAX_QUESTION_BYTES
-from colonygate.gateway.hub import Hub
+from colonygate.gateway.serving.admin import admin_app
+from colonygate.gateway.serving.hub import Hub
 from tests.console.conftest import COLONYGATE, TOKEN
 
 CALL = {"to": "finance.ledger", "subject": "u-1001", "operation": "query"}

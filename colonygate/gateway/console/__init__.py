@@ -10,7 +10,7 @@ from starlette.routing import BaseRoute, Route
 from colonygate.gateway.console.feed import follow
 from colonygate.gateway.console.overview import overview
 from colonygate.gateway.console.questions import MAX_QUESTION_BYTES, BadQuestion, access, explained
-from colonygate.gateway.hub import Hub
+from colonygate.gateway.serving.hub import Hub
 from colonygate.protocol import jsontext
 
 _STATIC = Path(__file__).with_name("static")

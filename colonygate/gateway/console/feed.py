@@ -10,7 +10,7 @@ import re
 from collections.abc import AsyncIterator, Iterable
 from typing import Any
 
-from colonygate.gateway.hub import Hub
+from colonygate.gateway.serving.hub import Hub
 
 POLL_SECONDS = 0.5
 _ID = re.compile(r"(.+):([0-9]{1,18})")

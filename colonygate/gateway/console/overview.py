@@ -4,8 +4,8 @@ import time
 from collections import Counter
 from typing import Any
 
-from colonygate.gateway.hub import Hub
-from colonygate.gateway.report import Report
+from colonygate.gateway.serving.hub import Hub
+from colonygate.gateway.telemetry.report import Report
 from colonygate.protocol.receipt import Code
 
 _TOP = 5

@@ -6,7 +6,7 @@ import msgspec
 
 from colonygate.config.cases import identity_of
 from colonygate.config.snapshot import Snapshot
-from colonygate.gateway.report import Report
+from colonygate.gateway.telemetry.report import Report
 from colonygate.identity.claims import HEADERS, read_claims
 from colonygate.policy.explanation import ALLOW, explain, preview
 from colonygate.policy.matrix import matrix

@@ -9,8 +9,8 @@ from urllib.parse import quote, unquote, urlsplit
 from starlette.types import ASGIApp, Message, Scope
 
 from colonygate.client.current import run_as
+from colonygate.gateway.agents.transport import Response, broken
 from colonygate.gateway.trail import log_fault
-from colonygate.gateway.transport import Response, broken
 
 ORIGIN = "http://in-process"
 # The request being served. The app's request is a copy of it, so it finds its state and mount.

@@ -9,10 +9,10 @@ from typing import Any
 import msgspec
 
 from colonygate.gateway import ownership
+from colonygate.gateway.agents.transport import NotRun
 from colonygate.gateway.guarded import guarded
 from colonygate.gateway.passage import Passage, Title
 from colonygate.gateway.pipeline import Gate
-from colonygate.gateway.transport import NotRun
 from colonygate.masking.masked import Masked, authored
 from colonygate.protocol import jsontext
 from colonygate.protocol.receipt import Code, Refusal

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from colonygate.gateway.directory import Directory
+from colonygate.gateway.agents.directory import Directory
 from colonygate.gateway.passage import Visit
 from colonygate.protocol.routing import ANYWHERE, Routing
 from colonygate.roster.choice import Choice, choose

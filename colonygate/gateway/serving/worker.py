@@ -11,13 +11,13 @@ from starlette.types import Receive, Scope, Send
 from colonygate.config.load import Snapshot
 from colonygate.config.settings import RosterEntry
 from colonygate.gateway import routes
-from colonygate.gateway.courier import Courier
+from colonygate.gateway.agents.transport import Transport
 from colonygate.gateway.exchange import Exchange
-from colonygate.gateway.listener import Listener
+from colonygate.gateway.flows.courier import Courier
 from colonygate.gateway.pipeline import Gate
 from colonygate.gateway.regime import Regime
-from colonygate.gateway.report import Report
-from colonygate.gateway.transport import Transport
+from colonygate.gateway.serving.listener import Listener
+from colonygate.gateway.telemetry.report import Report
 from colonygate.protocol.receipt import Refusal
 from colonygate.store.interface import NewerFormat
 

@@ -17,8 +17,8 @@ from starlette.types import ASGIApp, Receive, Scope, Send
 
 from colonygate.config.settings import Admin
 from colonygate.gateway import console
-from colonygate.gateway.hub import Hub
-from colonygate.gateway.metrics import exposition
+from colonygate.gateway.serving.hub import Hub
+from colonygate.gateway.telemetry.metrics import exposition
 
 
 def admin_app(hub: Hub) -> ASGIApp:

@@ -5,13 +5,13 @@ import contextlib
 from collections.abc import AsyncIterator, Sequence
 from time import perf_counter
 
-from colonygate.gateway.body import Body
+from colonygate.gateway.agents.body import Body
+from colonygate.gateway.agents.transport import Response
+from colonygate.gateway.agents.upstream import passed_back
 from colonygate.gateway.exchange import CallerLeft, Exchange
 from colonygate.gateway.guarded import guarded
 from colonygate.gateway.passage import Passage
 from colonygate.gateway.pipeline import Gate
-from colonygate.gateway.transport import Response
-from colonygate.gateway.upstream import passed_back
 from colonygate.protocol import dialects, sse
 from colonygate.protocol.call import Call
 from colonygate.protocol.receipt import Code, Refusal

@@ -54,7 +54,15 @@ class _BoundedHttp(HttpToolsProtocol):
         elif self._unparsed and self._deadline is None:
             self._deadline = self.loop.call_later(HEAD_SECONDS, self.transport.close)
 
+    def send_400_response(self, msg: str) -> None:
+        if self._unparsed <= MAX_HEAD_BYTES:
+            super().send_400_response(msg)
+
     def on_headers_complete(self) -> None:
+        if self._unparsed > MAX_HEAD_BYTES:
+            size = len(self.url) + sum(len(name) + len(value) for name, value in self.headers)
+            if size > MAX_HEAD_BYTES:
+                raise OverflowError  # This stops the parser, and `data_received` answers.
         self._progress()
         super().on_headers_complete()
         # uvicorn would add a chunked body's trailers to the request's headers.

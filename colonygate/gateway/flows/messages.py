@@ -5,8 +5,8 @@ from dataclasses import replace
 from typing import Any
 from uuid import uuid4
 
-from colonygate.gateway.answers import Answers
 from colonygate.gateway.exchange import Exchange
+from colonygate.gateway.flows.answers import Answers
 from colonygate.gateway.passage import Passage, Visit
 from colonygate.gateway.pipeline import Gate, NoSuchRoute
 from colonygate.gateway.trail import as_refusal

@@ -13,7 +13,7 @@ from prometheus_client.metrics_core import (
 )
 from prometheus_client.registry import Collector
 
-from colonygate.gateway.report import BUCKETS, Report
+from colonygate.gateway.telemetry.report import BUCKETS, Report
 
 _CALL = ("domain", "dimension", "path")
 _COUNTERS = {

@@ -12,9 +12,9 @@ from time import perf_counter
 from typing import Any
 
 from colonygate.gateway import ownership
+from colonygate.gateway.agents.placement import place
 from colonygate.gateway.passage import Passage, Title, Visit
 from colonygate.gateway.pipeline import Gate
-from colonygate.gateway.placement import place
 from colonygate.masking.masked import Masked, authored
 from colonygate.protocol import dialects, jsontext
 from colonygate.protocol.call import Call, compose

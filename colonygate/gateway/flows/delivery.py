@@ -4,13 +4,13 @@ import asyncio
 import time
 
 from colonygate.gateway import ownership
+from colonygate.gateway.agents.placement import place
+from colonygate.gateway.agents.transport import Transport
 from colonygate.gateway.guarded import guarded
 from colonygate.gateway.passage import Visit
 from colonygate.gateway.pipeline import Gate
-from colonygate.gateway.placement import place
 from colonygate.gateway.relays import Relay, check_webhook
 from colonygate.gateway.trail import Trail, as_refusal, new_trace
-from colonygate.gateway.transport import Transport
 from colonygate.masking.masked import Masked
 from colonygate.policy.decision import Allowed
 from colonygate.protocol import jsontext
@@ -56,8 +56,8 @@ class Delivery:
             outcome = "abandoned" if last else "retried"
             trail.refusal = Refusal(Code.UPSTREAM_UNAVAILABLE, "the webhook never took it")
         except Exception as error:
-            trail.refusal = as_refusal(error)
-            waits = trail.refusal.code is Code.STORE_UNAVAILABLE and not last
+            trail.refused(as_refusal(error))
+            waits = getattr(error, "code", None) is Code.STORE_UNAVAILABLE and not last
             outcome = "retried" if waits else "refused"
         trail.counts = outcome != "retried"
         telemetry.delivery(outcome)

@@ -5,14 +5,14 @@ import signal
 import socket
 
 from colonygate.config.load import Snapshot
-from colonygate.gateway.admin import admin_app
-from colonygate.gateway.hub import Hub
-from colonygate.gateway.listener import Listener, bind
-from colonygate.gateway.processes import keep_running
+from colonygate.gateway.agents.transport import HttpTransport
 from colonygate.gateway.regime import agent_tls
+from colonygate.gateway.serving.admin import admin_app
+from colonygate.gateway.serving.hub import Hub
+from colonygate.gateway.serving.listener import Listener, bind
+from colonygate.gateway.serving.processes import keep_running
+from colonygate.gateway.serving.worker import Worker
 from colonygate.gateway.trail import log
-from colonygate.gateway.transport import HttpTransport
-from colonygate.gateway.worker import Worker
 from colonygate.protocol.receipt import Refusal
 from colonygate.store.backends import open_store
 from colonygate.store.interface import NewerFormat

@@ -10,13 +10,13 @@ from urllib.parse import quote
 
 from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
 
-from colonygate.gateway import skills
-from colonygate.gateway.body import Body
+from colonygate.gateway.agents.body import Body
+from colonygate.gateway.agents.placement import place
 from colonygate.gateway.exchange import Exchange
+from colonygate.gateway.flows import skills
 from colonygate.gateway.guarded import guarded
 from colonygate.gateway.passage import Visit
 from colonygate.gateway.pipeline import Gate
-from colonygate.gateway.placement import place
 from colonygate.identity.signature import GATEWAY_KEY_ID
 from colonygate.masking.masked import Masked, authored
 from colonygate.masking.reply import ReplyMasker

@@ -15,12 +15,12 @@ from typing import Any
 import uvloop
 
 from colonygate.config.load import Snapshot, load
-from colonygate.gateway.hub import Hub
-from colonygate.gateway.listener import prepare_process
-from colonygate.gateway.report import Report
+from colonygate.gateway.agents.transport import HttpTransport
+from colonygate.gateway.serving.hub import Hub
+from colonygate.gateway.serving.listener import prepare_process
+from colonygate.gateway.serving.worker import Worker
+from colonygate.gateway.telemetry.report import Report
 from colonygate.gateway.trail import log
-from colonygate.gateway.transport import HttpTransport
-from colonygate.gateway.worker import Worker
 
 
 class _Line:

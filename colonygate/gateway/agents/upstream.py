@@ -5,9 +5,9 @@ from dataclasses import replace
 from urllib.parse import urlsplit
 
 from colonygate.config.settings import RosterEntry
+from colonygate.gateway.agents.transport import NotRun, Response, Transport
 from colonygate.gateway.passage import Passage, Visit
 from colonygate.gateway.regime import Regime
-from colonygate.gateway.transport import NotRun, Response, Transport
 from colonygate.identity.claims import SCOPE_HEADER, TRACE_HEADER
 from colonygate.identity.signature import GATEWAY_KEY_ID, sign
 from colonygate.protocol import dialects

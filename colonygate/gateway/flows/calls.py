@@ -1,9 +1,9 @@
 """The A2A endpoints, `/agents/{id}` and `/skills/{id}`: which flow each method takes."""
 
-from colonygate.gateway import cards, listing, push_configs, skills, streams
+from colonygate.gateway.agents.upstream import passed_back
 from colonygate.gateway.exchange import Exchange
+from colonygate.gateway.flows import cards, listing, push_configs, skills, streams
 from colonygate.gateway.pipeline import Gate
-from colonygate.gateway.upstream import passed_back
 from colonygate.protocol import dialects
 from colonygate.protocol.requests import dialect_of, read_call
 

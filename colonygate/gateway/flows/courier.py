@@ -11,15 +11,15 @@ import secrets
 import time
 from weakref import WeakValueDictionary
 
-from colonygate.gateway.delivery import Delivery
+from colonygate.gateway.agents.transport import HttpTransport
 from colonygate.gateway.exchange import Exchange
+from colonygate.gateway.flows.delivery import Delivery
 from colonygate.gateway.guarded import guarded
 from colonygate.gateway.passage import new_title
 from colonygate.gateway.pipeline import Gate
 from colonygate.gateway.regime import Regime
 from colonygate.gateway.relays import Relay, queue_of, relay_id
 from colonygate.gateway.trail import as_refusal
-from colonygate.gateway.transport import HttpTransport
 from colonygate.masking.masked import authored
 from colonygate.protocol.receipt import Refusal
 from colonygate.protocol.replies import decode_reply, not_understood, sight

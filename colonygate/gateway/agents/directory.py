@@ -11,11 +11,11 @@ from weakref import WeakKeyDictionary
 import msgspec
 
 from colonygate.config.settings import RosterEntry
-from colonygate.gateway.body import Body
+from colonygate.gateway.agents.body import Body
+from colonygate.gateway.agents.upstream import Upstream, card_addresses
 from colonygate.gateway.guarded import guarded
 from colonygate.gateway.regime import Regime
 from colonygate.gateway.trail import as_refusal
-from colonygate.gateway.upstream import Upstream, card_addresses
 from colonygate.protocol import jsontext
 from colonygate.protocol.receipt import Code, Refusal
 from colonygate.protocol.replies import decode_reply, not_understood

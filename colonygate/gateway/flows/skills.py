@@ -3,10 +3,10 @@
 import contextlib
 
 from colonygate.gateway import ownership
+from colonygate.gateway.agents.placement import place, take_turn, weigh
 from colonygate.gateway.exchange import Exchange
 from colonygate.gateway.passage import Passage, Visit
 from colonygate.gateway.pipeline import Gate
-from colonygate.gateway.placement import place, take_turn, weigh
 from colonygate.gateway.relays import check_webhook
 from colonygate.masking.masked import authored
 from colonygate.policy.decision import Allowed

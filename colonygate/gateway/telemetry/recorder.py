@@ -10,10 +10,10 @@ from collections import deque
 from collections.abc import Callable, Iterator, Mapping
 from itertools import islice
 
-from colonygate.gateway import tracing
-from colonygate.gateway.audit import AuditLog, audit_record
 from colonygate.gateway.regime import Regime
-from colonygate.gateway.report import BUCKETS, Report, Series
+from colonygate.gateway.telemetry import tracing
+from colonygate.gateway.telemetry.audit import AuditLog, audit_record
+from colonygate.gateway.telemetry.report import BUCKETS, Report, Series
 from colonygate.gateway.trail import Trail
 from colonygate.protocol import jsontext
 from colonygate.protocol.receipt import Code, Refusal

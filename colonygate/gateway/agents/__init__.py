@@ -1,0 +1,1 @@
+"""Finding an agent, and reaching it."""

@@ -1,0 +1,1 @@
+"""Listeners, workers, reloading and the admin port."""
