@@ -9,7 +9,8 @@ from starlette.types import ASGIApp, Receive, Scope, Send
 
 from colonygate.config.load import Snapshot, load
 from colonygate.config.settings import RosterEntry
-from colonygate.gateway.agents.transport import HttpTransport, Transport
+from colonygate.gateway.agents.http import HttpTransport
+from colonygate.gateway.agents.transport import Transport
 from colonygate.gateway.serving.admin import admin_app
 from colonygate.gateway.serving.hub import Hub
 from colonygate.gateway.serving.worker import Worker

@@ -1,6 +1,5 @@
 """One HTTP request and its answer. This is the only way out, and it takes no unmasked value."""
 
-import asyncio
 import contextlib
 from collections.abc import Iterable
 from time import perf_counter, time
@@ -10,6 +9,7 @@ from uuid import uuid4
 
 from starlette.types import Receive, Scope, Send
 
+from colonygate.gateway.deadlines import Deadlines
 from colonygate.gateway.regime import Regime
 from colonygate.gateway.trail import NO_CLAIMS, Trail, new_trace
 from colonygate.identity.claims import MAX_LENGTH, TRACE_HEADER, read_claims, read_headers
@@ -31,9 +31,11 @@ class CallerLeft(Exception):
 class Exchange:
     """`path` is still percent-encoded, and `base` is the public URL that it is relative to."""
 
-    def __init__(self, scope: Scope, receive: Receive, send: Send, regime: Regime) -> None:
+    def __init__(
+        self, scope: Scope, receive: Receive, send: Send, regime: Regime, deadlines: Deadlines
+    ) -> None:
         self._scope, self._receive, self._send = scope, receive, send
-        self.regime = regime
+        self.regime, self._deadlines = regime, deadlines
         self.verb: str = scope["method"]
         self.base, self.path = locate(scope, regime)
         self.query: str = scope["query_string"].decode("latin-1")
@@ -65,7 +67,7 @@ class Exchange:
         body, started = bytearray(), perf_counter()
         seconds = self.regime.limits.upload_seconds
         try:
-            async with asyncio.timeout(seconds):
+            with self._deadlines.within(seconds):
                 while True:
                     message = await self._receive()
                     if message["type"] != "http.request":
@@ -171,7 +173,7 @@ class Exchange:
         """Waits while the caller's connection is full. One who never reads on has left."""
         began = perf_counter()
         try:
-            async with asyncio.timeout(self.regime.limits.silence_seconds):
+            with self._deadlines.within(self.regime.limits.silence_seconds):
                 await self._write(piece, more=True)
         except TimeoutError:
             raise CallerLeft from None

@@ -14,7 +14,6 @@ from colonygate.config.settings import AGENT_ID, RosterEntry
 from colonygate.gateway import relays
 from colonygate.gateway.agents.inner import ORIGIN, InnerTransport, serving
 from colonygate.gateway.app import Embedded
-from colonygate.gateway.exchange import Exchange
 from colonygate.protocol.dialects import CARD_ROUTES
 
 _NO_ROUTE = "/"
@@ -90,7 +89,7 @@ class GateMiddleware:
             return await run_as(self._app, scope, receive, send, {})
         if scope["type"] != "http":
             return await worker(scope, receive, send)
-        exchange = Exchange(scope, receive, send, worker.gate.regime)
+        exchange = worker.exchange(scope, receive, send)
         exchange.path = self._as_proxied(exchange.path)
         rest = self._rest_prefix
         exchange.endpoints = (

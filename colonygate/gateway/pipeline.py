@@ -6,7 +6,6 @@ Each step raises a `Refusal` or gives what the next one needs, so none can be le
 agent is reached only with a `Passage`, and the caller is written to only with a `Masked`.
 """
 
-import asyncio
 import contextlib
 from collections.abc import Mapping, Sequence
 from time import perf_counter
@@ -19,6 +18,7 @@ from colonygate.gateway.agents.directory import Directory
 from colonygate.gateway.agents.placement import place, take_turn
 from colonygate.gateway.agents.transport import NeverReached, NotRun, Response, Transport
 from colonygate.gateway.agents.upstream import Upstream
+from colonygate.gateway.deadlines import Deadlines
 from colonygate.gateway.exchange import Exchange
 from colonygate.gateway.guarded import guarded
 from colonygate.gateway.passage import Passage, Title, Visit
@@ -50,6 +50,7 @@ class NoSuchRoute(NotRun):
 class Gate:
     def __init__(self, snapshot: Snapshot, transport: Transport, only: RosterEntry | None) -> None:
         self.store = open_store(snapshot.settings.store)
+        self.deadlines = Deadlines()
         self.key_sets = KeySets()
         self.regime = Regime(snapshot, self.key_sets, self.spend)
         self.owners = ownership.Owners(self.store)
@@ -130,7 +131,7 @@ class Gate:
         seconds = limits.silence_seconds if call.method.path == "stream" else limits.reply_seconds
         passage.opened = perf_counter()
         try:
-            async with asyncio.timeout(seconds):
+            with self.deadlines.within(seconds):
                 return await self.upstream.call(passage, call, relay_url)
         except NeverReached:
             await self.relays.settle(passage, None)
@@ -144,7 +145,7 @@ class Gate:
         """The whole reply, unmasked."""
         trail, limits, began = passage.visit.trail, passage.visit.regime.limits, perf_counter()
         try:
-            async with asyncio.timeout(limits.reply_seconds - (began - passage.opened)):
+            with self.deadlines.within(limits.reply_seconds - (began - passage.opened)):
                 body = await Body(response).whole(limits.reply_bytes)
         except TimeoutError:
             raise _timed_out(passage, limits.reply_seconds) from None

@@ -2,6 +2,7 @@
 
 import asyncio
 import contextlib
+from collections.abc import Awaitable
 from urllib.parse import unquote
 
 from colonygate.gateway.exchange import CallerLeft, Exchange
@@ -48,18 +49,18 @@ async def handle(gate: Gate, courier: Courier, exchange: Exchange) -> None:
         gate.telemetry.end(trail, exchange.regime)
 
 
-async def _dispatch(gate: Gate, courier: Courier, exchange: Exchange) -> None:
+def _dispatch(gate: Gate, courier: Courier, exchange: Exchange) -> Awaitable[None]:
     verb = exchange.verb
     first, _, rest = exchange.path[1:].partition("/")
     segment, slash, route = rest.partition("/")
     name = read_id(unquote(segment), "the name in the path")
     if name is None:
         if not rest and (verb, first) in PLAIN:
-            return await PLAIN[verb, first](gate, exchange)
+            return PLAIN[verb, first](gate, exchange)
     elif (None, first) in NAMED:
-        return await calls.serve(gate, exchange, name, slash + route, by_skill=first == "skills")
+        return calls.serve(gate, exchange, name, slash + route, by_skill=first == "skills")
     elif (verb, first) in NAMED and not slash:
         if first == "push":
-            return await courier.receive(exchange)
-        return await registration.leave(gate, exchange, name)
+            return courier.receive(exchange)
+        return registration.leave(gate, exchange, name)
     raise Malformed("the gateway has no such route", METHOD_NOT_FOUND)

@@ -124,7 +124,8 @@ class BatchedStore(ABC):
     def _submit(self, operation: Operation) -> asyncio.Future[Any]:
         if self._closed:
             raise _unavailable("the store is closed")
-        loop = asyncio.get_running_loop()
+        # Asking for the running loop is a system call before Python 3.12.
+        loop = self._draining.get_loop() if self._draining else asyncio.get_running_loop()
         answer = loop.create_future()
         self._waiting.append((operation, answer))
         if self._draining is None:

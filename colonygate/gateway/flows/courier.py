@@ -11,7 +11,7 @@ import secrets
 import time
 from weakref import WeakValueDictionary
 
-from colonygate.gateway.agents.transport import HttpTransport
+from colonygate.gateway.agents.http import HttpTransport
 from colonygate.gateway.exchange import Exchange
 from colonygate.gateway.flows.delivery import Delivery
 from colonygate.gateway.guarded import guarded

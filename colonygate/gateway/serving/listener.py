@@ -28,6 +28,23 @@ _IDLE_SECONDS = 75
 _BACKLOG = 4096
 
 
+class _OneWrite:
+    """Holds a reply's head until its body follows, which saves a packet and a wake-up a call."""
+
+    def __init__(self, transport: asyncio.Transport) -> None:
+        self._transport, self._head = transport, b""
+        self.close, self.is_closing = transport.close, transport.is_closing
+
+    def write(self, data: bytes) -> None:
+        if self._head:
+            head, self._head = self._head, b""
+            self._transport.write(head + data)
+        elif data.startswith(b"HTTP/1.1 ") and b"\r\ncontent-length: " in data:
+            self._head = data
+        else:
+            self._transport.write(data)
+
+
 class _BoundedHttp(HttpToolsProtocol):
     """uvicorn's parser takes a request's head at any size and any pace. This one does not."""
 
@@ -40,6 +57,7 @@ class _BoundedHttp(HttpToolsProtocol):
 
     def connection_made(self, transport: asyncio.Transport) -> None:  # type: ignore[override]
         super().connection_made(transport)
+        self._one_write: Any = _OneWrite(transport)
         self._deadline = self.loop.call_later(HEAD_SECONDS, transport.close)
 
     def connection_lost(self, exc: Exception | None) -> None:
@@ -67,6 +85,8 @@ class _BoundedHttp(HttpToolsProtocol):
         super().on_headers_complete()
         # uvicorn would add a chunked body's trailers to the request's headers.
         self.headers = []
+        if self.scope["method"] == "POST":
+            self.cycle.transport = self._one_write
 
     def on_body(self, body: bytes) -> None:
         self._progress()

@@ -15,7 +15,7 @@ from typing import Any
 import uvloop
 
 from colonygate.config.load import Snapshot, load
-from colonygate.gateway.agents.transport import HttpTransport
+from colonygate.gateway.agents.http import HttpTransport
 from colonygate.gateway.serving.hub import Hub
 from colonygate.gateway.serving.listener import prepare_process
 from colonygate.gateway.serving.worker import Worker

@@ -5,7 +5,7 @@ import signal
 import socket
 
 from colonygate.config.load import Snapshot
-from colonygate.gateway.agents.transport import HttpTransport
+from colonygate.gateway.agents.http import HttpTransport
 from colonygate.gateway.regime import agent_tls
 from colonygate.gateway.serving.admin import admin_app
 from colonygate.gateway.serving.hub import Hub

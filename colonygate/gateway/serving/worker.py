@@ -1,9 +1,9 @@
 """One event loop's share of the gateway: a gate, and the work that goes on beside its calls."""
 
 import asyncio
-import contextlib
 import contextvars
 import socket
+from collections.abc import Awaitable
 from typing import Protocol
 
 from starlette.types import Receive, Scope, Send
@@ -65,8 +65,10 @@ class Worker:
 
         async def app(scope: Scope, receive: Receive, send: Send) -> None:
             # A call cut short by the end of the drain has had its receipt, and is no error.
-            with contextlib.suppress(asyncio.CancelledError):
-                await self(scope, receive, send)
+            try:
+                await self.handle(self.exchange(scope, receive, send))
+            except asyncio.CancelledError:
+                return
 
         gate = self.gate
         listener = Listener(
@@ -83,12 +85,15 @@ class Worker:
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         if scope["type"] == "http":
-            await self.handle(Exchange(scope, receive, send, self.gate.regime))
+            await self.handle(self.exchange(scope, receive, send))
         elif scope["type"] == "websocket":
             await send({"type": "websocket.close", "code": 1008})
 
-    async def handle(self, exchange: Exchange) -> None:
-        await routes.handle(self.gate, self._courier, exchange)
+    def exchange(self, scope: Scope, receive: Receive, send: Send) -> Exchange:
+        return Exchange(scope, receive, send, self.gate.regime, self.gate.deadlines)
+
+    def handle(self, exchange: Exchange) -> Awaitable[None]:
+        return routes.handle(self.gate, self._courier, exchange)
 
     async def adopt(self, snapshot: Snapshot) -> None:
         gate = self.gate
