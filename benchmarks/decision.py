@@ -23,15 +23,14 @@ def run() -> None:
         large = _large_policy(folder / "gate")
     small = load(SAMPLE, secrets=False).policy
     spread = [f"d{number % 1000}.a{number // 1000}" for number in range(0, 10_000, 7)]
-    works = [
-        _ours(small, ["finance.ledger"] * len(spread)),
-        _ours(large, spread),
-        _cedar(len(spread)),
-    ]
+    count = len(spread)
+    works = [_ours(small, ["finance.ledger"] * count), _ours(large, ["d500.a5"] * count)]
+    works += [_ours(large, spread), _cedar(count)]
     rounds = [[timeit.timeit(work, number=1) for work in works] for _ in range(15)]
-    sample, scaled, cedar = (min(each) / len(spread) * 1e6 for each in zip(*rounds, strict=True))
+    sample, one, all, cedar = (min(each) / count * 1e6 for each in zip(*rounds, strict=True))
     print(f"sample: {sample:.2f} us, {sample / cedar:.3f} of cedarpy's {cedar:.1f} us")
-    print(f"1,000 domains, 10,000 agents: {scaled:.2f} us, {scaled / sample:.2f} times the sample")
+    for name, scaled in (("one agent of 10,000", one), ("agents of all 1,000 domains", all)):
+        print(f"{name}: {scaled:.2f} us, {scaled / sample:.2f} times the sample")
 
 
 def _ours(policy: Policy, targets: list[str]) -> Callable[[], None]:

@@ -21,11 +21,11 @@ class Traffic:
     operation: str = "query"
     wanted: str = MASKED_ACCOUNT
     forbidden: str = "salary"
-    most: int = 14_000
+    most: int = 8000
 
 
 MASKED = Traffic()
-REFUSED = Traffic(operation="restart", wanted="OPERATION_DENIED", forbidden=ACCOUNT, most=30_000)
+REFUSED = Traffic(operation="restart", wanted="OPERATION_DENIED", forbidden=ACCOUNT, most=16_000)
 # These candidates check no nonce, so a few requests will do.
 UNMASKED = Traffic(wanted=ACCOUNT, forbidden="error", most=100)
 

@@ -7,14 +7,14 @@ from benchmarks import candidates
 from benchmarks.load import MASKED, REFUSED, UNMASKED, Figures, measure
 from benchmarks.programs import require
 
-ROUNDS, SECONDS = 3, 5
+ROUNDS, SECONDS = 5, 3
 BASELINE = "nginx with OPA"
 CANDIDATES = {
     "plain nginx": (candidates.plain_nginx, UNMASKED),
     BASELINE: (candidates.nginx_with_opa, UNMASKED),
     "HMAC, SQLite": (candidates.on_sqlite, MASKED),
     "refusals": (candidates.on_sqlite, REFUSED),
-    "Ed25519, SQLite": (candidates.on_sqlite, replace(MASKED, key_id="ed25519", most=8000)),
+    "Ed25519, SQLite": (candidates.on_sqlite, replace(MASKED, key_id="ed25519")),
     "HMAC, Redis": (candidates.on_redis, MASKED),
     "middleware": (candidates.as_middleware, MASKED),
 }

@@ -83,7 +83,8 @@ class Gate:
     async def decide(self, visit: Visit, agent: str) -> tuple[Allowed, list[Replica]]:
         trail, policy = visit.trail, visit.regime.policy
         trail.target, trail.domain = agent, policy.domain_of(agent)
-        replicas = await self.directory.replicas(agent)
+        directory = self.directory
+        replicas = directory.roster.agents.get(agent) or await directory.replicas(agent)
         trail.allowed = allowed = policy.decide(visit.identity, agent, bool(replicas))
         return allowed, replicas
 

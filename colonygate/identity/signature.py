@@ -19,6 +19,8 @@ from urllib.parse import urlsplit
 
 from cryptography.exceptions import InvalidSignature
 from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey, Ed25519PublicKey
+from cryptography.hazmat.primitives.hashes import SHA256
+from cryptography.hazmat.primitives.hmac import HMAC
 
 from colonygate.identity.claims import PREFIX
 from colonygate.protocol.receipt import Code, Refusal
@@ -57,7 +59,7 @@ class Signature(NamedTuple):
     ) -> bool:
         if self.algorithm in (None, _HMAC):
             for secret in hmac_secrets:
-                if hmac.compare_digest(hmac.digest(secret, self.base, "sha256"), self.value):
+                if hmac.compare_digest(_mac(secret, self.base), self.value):
                     return True
         if self.algorithm in (None, _ED25519):
             for key in public_keys:
@@ -149,6 +151,18 @@ def read_signature(method: str, target_uri: str, headers: Mapping[str, str]) -> 
     return Signature(key_id, algorithm, created, nonce, base, a2b_base64(signed[2] + "=="), digest)
 
 
+def _mac(secret: bytes, base: bytes) -> bytes:
+    mac = _keyed(secret).copy()
+    mac.update(base)
+    return mac.finalize()
+
+
+@lru_cache(maxsize=1024)
+def _keyed(secret: bytes) -> HMAC:
+    """Setting a key up costs more than using it, and `hmac.digest` yields to other threads."""
+    return HMAC(secret, SHA256())
+
+
 class _Component(NamedTuple):
     name: str
     line_start: str
@@ -210,6 +224,8 @@ def _derived(name: str, target_uri: str) -> str | None:
 
 
 def _check_digest(text: str, body: bytes) -> None:
+    if text == f"sha-256=:{_base64(hashlib.sha256(body).digest())}:":
+        return
     members = dict(member.strip().partition("=")[::2] for member in text.split(","))
     known = members.keys() & _DIGESTS
     if not known:

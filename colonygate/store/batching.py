@@ -16,6 +16,7 @@ from colonygate.store.interface import FORMAT, Entry, NewerFormat
 
 ANSWER_SECONDS = 4.0
 BATCH_OPERATIONS = 256
+GATHER_TURNS = 4
 BATCH_BYTES = 4 * 1024 * 1024
 
 # An entry as a back end gets it: key, value, ttl, group.
@@ -135,6 +136,7 @@ class BatchedStore(ABC):
     async def _drain(self) -> None:
         try:
             while self._waiting:
+                await self._gather()
                 batch = self._take()
                 try:
                     async with asyncio.timeout(ANSWER_SECONDS):
@@ -151,6 +153,16 @@ class BatchedStore(ABC):
                             answer.set_result(result)
         finally:
             self._draining = None
+
+    async def _gather(self) -> None:
+        """A batch costs as much as several operations, so wait while each turn brings more."""
+        for _ in range(GATHER_TURNS):
+            before = len(self._waiting)
+            # One turn reads the sockets, and the next runs the calls that this woke.
+            await asyncio.sleep(0)
+            await asyncio.sleep(0)
+            if len(self._waiting) == before or before >= BATCH_OPERATIONS:
+                return
 
     def _take(self) -> list[tuple[Operation, asyncio.Future[Any]]]:
         batch: list[tuple[Operation, asyncio.Future[Any]]] = []

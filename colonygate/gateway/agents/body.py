@@ -47,8 +47,8 @@ class Body:
                 raise not_understood("its compressed body is cut short")
 
     async def whole(self, limit: int) -> bytes:
-        body = bytearray()
-        while chunk := await self.read():
+        body, read = bytearray(), self.read if self._inflater else self._response.read
+        while chunk := await read():
             body += chunk
             if len(body) > limit:
                 raise not_understood(f"it is over the limit of {limit} bytes")

@@ -9,6 +9,8 @@ from collections import Counter, deque
 from datetime import UTC, datetime
 from typing import Any
 
+import msgspec
+
 from colonygate.gateway.regime import Regime
 from colonygate.gateway.trail import Trail, log
 
@@ -16,32 +18,61 @@ _FLUSH_SECONDS = 0.05
 _MAX_BACKLOG = 32 * 1024 * 1024
 
 
-def audit_record(trail: Trail, regime: Regime) -> dict[str, Any]:
+class Record(msgspec.Struct, rename="camel", omit_defaults=True, kw_only=True, gc=False):
+    """docs/operations.md gives the meaning of each member."""
+
+    time: datetime
+    trace: str
+    request_id: str | None = None
+    credential: str | None = None
+    verified: bool
+    subject: str | None = None
+    dimension: str | None = None
+    target: str | None = None
+    domain: str | None = None
+    operation: str | None = None
+    data_domain: str | None = None
+    path: str
+    method: str | None = None
+    verdict: str | None = None
+    code: str | None = None
+    reason: str | None = None
+    rules: tuple[str, ...] | None = None
+    policy: str
+    routing: dict[str, Any] | None = None
+    hidden: dict[str, Any] | None = None
+    open: bool = False
+
+
+def audit_record(trail: Trail, regime: Regime) -> Record:
     claims, identity, allowed, refusal = trail.claims, trail.identity, trail.allowed, trail.refusal
-    credential = identity.credential if identity else None
-    record = {
-        "time": datetime.now(UTC),
-        "trace": trail.trace,
-        "requestId": trail.request_id,
-        "credential": credential,
-        "verified": _verified(trail),
-        "subject": claims.subject,
-        "dimension": claims.dimension,
-        "target": trail.target,
-        "domain": trail.domain,
-        "operation": claims.operation,
-        "dataDomain": allowed.data_domain if allowed else claims.data_domain,
-        "path": trail.path,
-        "method": trail.method,
-        "verdict": "deny" if refusal else "allow",
-        "code": refusal.code if refusal else None,
-        "reason": (refusal.detail or refusal.reason) if refusal else None,
-        "rules": (refusal and refusal.rules) or (allowed and allowed.rules) or None,
-        "policy": regime.snapshot.digest,
-        "routing": trail.routing,
-        "hidden": _hidden(trail) if trail.hidden else None,
-    }
-    return {key: value for key, value in record.items() if value is not None}
+    record = Record(
+        time=datetime.now(UTC),
+        trace=trail.trace,
+        request_id=trail.request_id,
+        credential=identity.credential if identity else None,
+        verified=_verified(trail),
+        subject=claims.subject,
+        dimension=claims.dimension,
+        target=trail.target,
+        domain=trail.domain,
+        operation=claims.operation,
+        data_domain=allowed.data_domain if allowed else claims.data_domain,
+        path=trail.path,
+        method=trail.method,
+        verdict="allow" if trail.counts else None,
+        rules=allowed.rules if allowed else None,
+        policy=regime.snapshot.digest,
+        routing=trail.routing,
+        hidden=_hidden(trail) if trail.hidden else None,
+    )
+    if refusal is not None:
+        record.verdict, record.code = "deny", refusal.code
+        record.reason, record.rules = (
+            refusal.detail or refusal.reason,
+            refusal.rules or record.rules,
+        )
+    return record
 
 
 def _verified(trail: Trail) -> bool:

@@ -6,9 +6,11 @@ A label's value comes from the configuration or is "unknown", so no caller can m
 import contextlib
 import time
 from bisect import bisect_left
-from collections import deque
+from collections import defaultdict, deque
 from collections.abc import Callable, Iterator, Mapping
 from itertools import islice
+
+import msgspec
 
 from colonygate.gateway.regime import Regime
 from colonygate.gateway.telemetry import tracing
@@ -26,6 +28,8 @@ class Telemetry:
         self._audit = AuditLog(destination)
         self._tracer = tracing.configured()
         self._counts = Report()
+        # A plain dict counts several times faster than a Counter does.
+        self._counters: defaultdict[Series, int] = defaultdict(int)
         self._recent: deque[bytes] = deque(maxlen=RECENT)
         self._streams: set[Callable[[], None]] = set()
 
@@ -55,7 +59,9 @@ class Telemetry:
     @contextlib.contextmanager
     def streaming(self, trail: Trail, regime: Regime, wake: Callable[[], None]) -> Iterator[None]:
         """A stream may last for days, so it is put on record when it opens too."""
-        self._audit.write(jsontext.encode(audit_record(trail, regime) | {"open": True}))
+        record = audit_record(trail, regime)
+        record.open = True
+        self._audit.write(jsontext.encode(record))
         self._streams.add(wake)
         try:
             yield
@@ -67,14 +73,12 @@ class Telemetry:
             wake()
 
     def delivery(self, outcome: str) -> None:
-        self._counts.counters["push_deliveries", outcome] += 1
+        self._counters["push_deliveries", outcome] += 1
 
     def end(self, trail: Trail, regime: Regime) -> None:
         record = audit_record(trail, regime)
         if self._tracer is not None and trail.span is not None:
-            if not trail.counts:
-                del record["verdict"]
-            self._tracer.end(trail.span, record)
+            self._tracer.end(trail.span, msgspec.to_builtins(record))
         if not trail.counts:
             return
         line = jsontext.encode(record)
@@ -89,11 +93,12 @@ class Telemetry:
         counts.forget_before(int(time.time() // 60) - 60)
         report = Report(open_streams=len(self._streams), recorded=counts.recorded)
         report.add_counts(counts)
+        report.counters.update(self._counters)
         report.records = list(islice(reversed(self._recent), counts.recorded - after))[::-1]
         return report
 
     def _count(self, trail: Trail, regime: Regime) -> None:
-        counters, refusal, path = self._counts.counters, trail.refusal, trail.path
+        counters, refusal, path = self._counters, trail.refusal, trail.path
         domain = trail.domain or "unknown"
         dimension = trail.claims.dimension or ""
         if dimension not in regime.policy.dimensions:

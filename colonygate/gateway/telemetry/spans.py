@@ -41,9 +41,9 @@ class Spans:
         span.update_name(f"colonygate {record['path']}")
         for name in _ATTRIBUTES:
             if (value := record.get(name)) is not None:
-                span.set_attribute(f"colonygate.{name}", str(value) if name == "code" else value)
+                span.set_attribute(f"colonygate.{name}", value)
         if record.get("code", "").startswith(_FAULTS):
-            span.set_status(trace.StatusCode.ERROR, str(record["code"]))
+            span.set_status(trace.StatusCode.ERROR, record["code"])
         span.end()
 
     def close(self) -> None:
