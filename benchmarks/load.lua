@@ -11,7 +11,7 @@ function init(args)
   for request in io.open(args[1], "rb"):read("*a"):gmatch("[^%z]+") do
     requests[#requests + 1] = request
   end
-  wanted, forbidden = args[2], args[3]
+  wanted, forbidden = args[2], {unpack(args, 3)}
 end
 
 function request()
@@ -20,7 +20,11 @@ function request()
 end
 
 function response(status, headers, body)
-  if status ~= 200 or not body:find(wanted, 1, true) or body:find(forbidden, 1, true) then
+  local right = status == 200 and body:find(wanted, 1, true)
+  for _, text in ipairs(forbidden) do
+    right = right and not body:find(text, 1, true)
+  end
+  if not right then
     wrong = wrong + 1
   end
 end

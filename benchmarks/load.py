@@ -9,7 +9,7 @@ from urllib.parse import urlsplit
 
 from benchmarks.candidates import PRIVATE_KEY, SECRET
 from benchmarks.programs import Failed, cores, scratch
-from benchmarks.replies import ACCOUNT, MASKED_ACCOUNT
+from benchmarks.replies import ACCOUNT, HIDDEN, MASKED_ACCOUNT
 from colonygate.identity.signature import sign
 
 
@@ -20,14 +20,14 @@ class Traffic:
     key_id: str = "hmac"
     operation: str = "query"
     wanted: str = MASKED_ACCOUNT
-    forbidden: str = "salary"
+    forbidden: tuple[str, ...] = HIDDEN
     most: int = 8000
 
 
 MASKED = Traffic()
-REFUSED = Traffic(operation="restart", wanted="OPERATION_DENIED", forbidden=ACCOUNT, most=16_000)
+REFUSED = Traffic(operation="restart", wanted="OPERATION_DENIED", most=16_000)
 # These candidates check no nonce, so a few requests will do.
-UNMASKED = Traffic(wanted=ACCOUNT, forbidden="error", most=100)
+UNMASKED = Traffic(wanted=ACCOUNT, forbidden=("error",), most=100)
 
 
 class Figures(NamedTuple):
@@ -61,9 +61,11 @@ def measure(url: str, traffic: Traffic, connections: int, seconds: int) -> Figur
                 file.write(signed_request(url, traffic) + b"\0")
         command = ["taskset", "-c", str(cores()[1]), "wrk", "-t1", f"-c{connections}"]
         command += [f"-d{seconds}s", "--timeout=30s", "-s", str(Path(__file__).with_suffix(".lua"))]
-        command += [url, "--", str(folder / "requests"), traffic.wanted, traffic.forbidden]
+        command += [url, "--", str(folder / "requests"), traffic.wanted, *traffic.forbidden]
         output = subprocess.run(command, capture_output=True, check=True, text=True).stdout
     per_second, p50, p99, wrong = map(float, output.splitlines()[-1].split())
+    if wrong and per_second >= traffic.most:
+        raise Failed(f"{url} used up the signed requests: raise `most` in benchmarks/load.py")
     if wrong or not per_second:
         raise Failed(f"{wrong:.0f} replies from {url} were wrong or missing")
     return Figures(per_second, p50, p99)

@@ -9,7 +9,7 @@ import msgspec
 
 from benchmarks.candidates import SAMPLE
 from benchmarks.programs import Failed
-from benchmarks.replies import MASKED_ACCOUNT, reply
+from benchmarks.replies import is_masked, reply
 from colonygate.config.load import load
 from colonygate.identity.claims import Claims, Identity
 from colonygate.masking.reply import ReplyMasker
@@ -30,7 +30,7 @@ def run() -> None:
         return msgspec.json.encode(msgspec.json.decode(body))
 
     bodies = [reply(size * 10**6, "t").encode() for size in (1, 10)]
-    if b"salary" in masked(bodies[0]) or MASKED_ACCOUNT.encode() not in masked(bodies[0]):
+    if not all(is_masked(masked(body)) for body in bodies):
         raise Failed("the reply was not masked")
     works = [partial(work, body) for work in (bare, masked) for body in bodies]
     rounds = [[_milliseconds(work) for work in works] for _ in range(15)]

@@ -3,6 +3,11 @@
 import json
 
 ACCOUNT, MASKED_ACCOUNT = "6222020200115678", "************5678"
+HIDDEN = (ACCOUNT, "salary")
+
+
+def is_masked(body: bytes) -> bool:
+    return MASKED_ACCOUNT.encode() in body and not any(text.encode() in body for text in HIDDEN)
 
 
 def reply(size: int, task_id: str) -> str:

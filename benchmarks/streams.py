@@ -2,7 +2,6 @@
 
 import asyncio
 import contextlib
-import itertools
 import os
 import resource
 import subprocess
@@ -12,10 +11,11 @@ from urllib.parse import urlsplit
 from benchmarks import candidates
 from benchmarks.load import MASKED, measure, signed_request
 from benchmarks.programs import Failed, cores, megabytes, require
-from benchmarks.replies import MASKED_ACCOUNT, reply
+from benchmarks.replies import is_masked, reply
 
 STREAMS, STALLED = 5000, 20
-_tasks = itertools.count()
+# For each stream that the agent has begun, whether it is still open.
+_open: list[bool] = []
 
 
 async def _talk(reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
@@ -27,12 +27,17 @@ async def _talk(reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> N
             return
         writer.write(b"HTTP/1.1 200 OK\r\ncontent-type: text/event-stream\r\n\r\n")
         flood = b"/flood" in head
-        event = f"data: {reply(20_000 if flood else 1000, str(next(_tasks)))}\n\n".encode()
-        while not reader.at_eof():
-            writer.write(event)
-            await writer.drain()
-            with contextlib.suppress(TimeoutError):
-                await asyncio.wait_for(reader.read(), 0.001 if flood else 10)
+        number = len(_open)
+        event = f"data: {reply(20_000 if flood else 1000, str(number))}\n\n".encode()
+        _open.append(True)
+        try:
+            while not reader.at_eof():
+                writer.write(event)
+                await writer.drain()
+                with contextlib.suppress(TimeoutError):
+                    await asyncio.wait_for(reader.read(), 0.001 if flood else 10)
+        finally:
+            _open[number] = False
 
 
 @contextlib.asynccontextmanager
@@ -57,14 +62,17 @@ async def held(url: str, agent: str, count: int) -> AsyncIterator[None]:
     async def stream() -> asyncio.StreamWriter:
         reader, writer = await asyncio.open_connection("127.0.0.1", urlsplit(url).port)
         writer.write(signed_request(url.replace("ledger", agent), method="SendStreamingMessage"))
-        if MASKED_ACCOUNT.encode() not in await reader.readuntil(b"}\n\n"):
+        if not is_masked(await reader.readuntil(b"}\n\n")):
             raise Failed("a stream did not begin with a masked event")
         return writer
 
     writers: list[asyncio.StreamWriter] = []
+    first = len(_open)
     while len(writers) < count:
         writers += await asyncio.gather(*(stream() for _ in range(min(100, count))))
     yield
+    if sum(_open[first:]) != count:
+        raise Failed("the gateway ended a stream that should have stayed open")
     for writer in writers:
         writer.transport.abort()
 

@@ -5,6 +5,7 @@ Every table is built at load and none changes afterwards, so a call costs the sa
 """
 
 from collections.abc import Iterable
+from sys import intern
 from typing import NamedTuple
 
 from colonygate.identity.claims import Identity
@@ -73,7 +74,7 @@ class Policy:
             *(domain.baseline for domain in self.domains.values())
         )
         self.organization = organization
-        self._tables = {name: Tables(domain) for name, domain in self.namespaces.items()}
+        self._tables = {intern(name): Tables(domain) for name, domain in self.namespaces.items()}
         self._subjects = dict(organization.subjects)
         self._subtrees = organization.subtrees()
 

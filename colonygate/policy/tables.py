@@ -3,7 +3,8 @@
 A set of scopes is a bit mask, so that joining the scopes of several grants is one `|`.
 """
 
-from functools import cache
+from functools import cache, lru_cache
+from sys import intern
 from typing import NamedTuple
 
 from colonygate.masking.plan import Plan, Scope
@@ -43,15 +44,15 @@ class Tables:
 
     def __init__(self, domain: Domain) -> None:
         self.domain = domain
-        self.id = domain.id
-        self.classes = dict(domain.operations)
+        self.id = intern(domain.id)
+        self.classes = {intern(name): intern(kind) for name, kind in domain.operations.items()}
         plan = cache(domain.plan)
         self.strictest = plan(domain.field_rules(None))
         self.entries = {
-            dimension: Entry(
+            intern(dimension): Entry(
                 (baseline.at,),
-                frozenset(baseline.operations),
-                frozenset(baseline.data_domains),
+                _shared(baseline.operations),
+                _shared(baseline.data_domains),
                 baseline.scope,
                 BIT[baseline.scope],
                 _reaches(baseline.scope),
@@ -60,14 +61,20 @@ class Tables:
             for dimension, baseline in domain.baseline.items()
         }
         self.agents = {
-            name: Agent((agent.at,), _set(agent.callable_by), _set(agent.operations))
+            intern(name): Agent((agent.at,), _set(agent.callable_by), _set(agent.operations))
             for name, agent in domain.agents.items()
         }
         self.grants = None if domain.grants is None else _grants(domain)
 
 
 def _set(names: tuple[str, ...] | None) -> frozenset[str] | None:
-    return None if names is None else frozenset(names)
+    return None if names is None else _shared(names)
+
+
+@lru_cache(maxsize=4096)
+def _shared(names: tuple[str, ...]) -> frozenset[str]:
+    """Domains repeat the same few names, and one copy of them stays in the processor's cache."""
+    return frozenset(map(intern, names))
 
 
 def _grants(domain: Domain) -> dict[tuple[str, str | None], tuple[Holders, Holders]]:

@@ -89,12 +89,21 @@ class _BoundedHttp(HttpToolsProtocol):
             self.cycle.transport = self._one_write
 
     def on_body(self, body: bytes) -> None:
-        self._progress()
+        self._body_progress()
         super().on_body(body)
 
     def on_message_complete(self) -> None:
-        self._progress()
+        self._body_progress()
         super().on_message_complete()
+
+    def _body_progress(self) -> None:
+        """The rest of a body that has been refused is thrown away, but not for ever."""
+        if not self.cycle.response_complete:
+            self._progress()
+            return
+        self._unparsed = 0
+        if self._deadline is None:
+            self._deadline = self.loop.call_later(HEAD_SECONDS, self.transport.close)
 
     def _progress(self) -> None:
         self._unparsed = 0
@@ -159,10 +168,15 @@ class Listener(uvicorn.Server):
             await asyncio.wait(cut_short, timeout=2)
 
 
-def bind(listen: str) -> socket.socket:
+def bind(listen: str, patience: float) -> socket.socket:
     host, port = address(listen)
     family = socket.AF_INET6 if ":" in host else socket.AF_INET
-    return socket.create_server((host, port), family=family, backlog=_BACKLOG)
+    listening = socket.create_server((host, port), family=family, backlog=_BACKLOG)
+    if hasattr(socket, "TCP_USER_TIMEOUT"):
+        # Closing waits for unsent bytes, so a caller who never reads would hold them for ever.
+        milliseconds = int(min(patience * 1000, 2**31 - 1))
+        listening.setsockopt(socket.IPPROTO_TCP, socket.TCP_USER_TIMEOUT, milliseconds)
+    return listening
 
 
 def prepare_process() -> None:

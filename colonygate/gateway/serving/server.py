@@ -25,7 +25,10 @@ class CannotStart(Exception):
 async def serve(snapshot: Snapshot, workers: int) -> None:
     await _check(snapshot)
     settings, hub, stop = snapshot.settings, Hub(snapshot), asyncio.Event()
-    with _bound(settings.listen) as listening, _bound(settings.admin.listen) as admin_socket:
+    with (
+        _bound(settings.listen, snapshot) as listening,
+        _bound(settings.admin.listen, snapshot) as admin_socket,
+    ):
         loop = asyncio.get_running_loop()
         loop.add_signal_handler(signal.SIGHUP, hub.ask_for_reload)
         for number in (signal.SIGTERM, signal.SIGINT):
@@ -72,8 +75,8 @@ async def _check(snapshot: Snapshot) -> None:
         await store.close()
 
 
-def _bound(listen: str) -> socket.socket:
+def _bound(listen: str, snapshot: Snapshot) -> socket.socket:
     try:
-        return bind(listen)
+        return bind(listen, snapshot.settings.limits.silence_seconds)
     except OSError as error:
         raise CannotStart(f"cannot listen on {listen}: {error.strerror}") from None
