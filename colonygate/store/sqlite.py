@@ -104,9 +104,9 @@ def _prepare(connection: sqlite3.Connection, path: Path) -> None:
                 file.chmod(0o600)
     _use_wal(connection)
     connection.execute("PRAGMA synchronous = NORMAL")
-    # A checkpoint syncs the disk twice, so take a quarter as many as the default.
-    connection.execute("PRAGMA wal_autocheckpoint = 4000")
-    connection.execute(f"PRAGMA journal_size_limit = {32 * 1024 * 1024}")
+    # A checkpoint syncs the disk twice, and every call waits for it, so take few.
+    connection.execute("PRAGMA wal_autocheckpoint = 16000")
+    connection.execute(f"PRAGMA journal_size_limit = {80 * 1024 * 1024}")
     connection.execute("PRAGMA cache_size = -16384")
     # A statement of several rows keeps a journal of its own, which would otherwise be a file.
     connection.execute("PRAGMA temp_store = MEMORY")

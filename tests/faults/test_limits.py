@@ -89,7 +89,7 @@ async def test_a_head_that_never_ends_loses_its_connection(colony, monkeypatch):
 @contextlib.asynccontextmanager
 async def listening(colony):
     """The gateway's own listener, in the test's event loop."""
-    server, bound = listener.Listener(colony.app), listener.bind("127.0.0.1:0")
+    server, bound = listener.Listener(colony.app), listener.bind("127.0.0.1:0", 60)
     colony.url = f"http://127.0.0.1:{bound.getsockname()[1]}"
     running = asyncio.create_task(server.run_on(bound))
     await until(lambda: server.started)
