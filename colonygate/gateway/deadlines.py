@@ -1,6 +1,6 @@
 """Time limits for the steps that every call takes.
 
-`asyncio.timeout` sets and cancels a timer each time, which came to a tenth of a whole call. Here
+`asyncio.timeout` sets and cancels a timer each time, three times a call. Here
 all the limits that fall in one tick share a timer, and may run up to a tick late.
 """
 
