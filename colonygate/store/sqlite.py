@@ -27,6 +27,7 @@ class SqliteStore(BatchedStore):
         super().__init__()
         self._path = path
         self._thread = ThreadPoolExecutor(1, "colonygate-store")
+        self._aside = ThreadPoolExecutor(1, "colonygate-checkpoint")
         self._connection: sqlite3.Connection | None = None
         self._sweeping: asyncio.Task[None] | None = None
 
@@ -40,7 +41,9 @@ class SqliteStore(BatchedStore):
         if self._sweeping is not None:
             self._sweeping.cancel()
             await asyncio.wait([self._sweeping])
-        await asyncio.get_running_loop().run_in_executor(self._thread, self._drop_connection)
+        loop = asyncio.get_running_loop()
+        await loop.run_in_executor(self._thread, self._aside.shutdown)
+        await loop.run_in_executor(self._thread, self._drop_connection)
         self._thread.shutdown(wait=False)
 
     async def _keep_sweeping(self) -> None:
@@ -51,6 +54,10 @@ class SqliteStore(BatchedStore):
             with contextlib.suppress(sqlite3.Error, OSError, NewerFormat):
                 while await loop.run_in_executor(self._thread, self._sweep):
                     pass
+                # The bulk is copied while calls go on. The log starts afresh only once it is all
+                # copied, so they wait for the little that they wrote meanwhile.
+                for thread in (self._aside, self._thread):
+                    await loop.run_in_executor(thread, _checkpoint, self._path)
 
     def _commit(self, operations: list[Operation]) -> list[Any]:
         writes = any(operation.method not in READS for operation in operations)
@@ -82,6 +89,13 @@ class SqliteStore(BatchedStore):
             self._connection = None
 
 
+def _checkpoint(path: Path) -> None:
+    """Copies the write-ahead log into the file, and waits for no lock."""
+    address = f"{path.resolve().as_uri()}?mode=rw"
+    with contextlib.closing(sqlite3.connect(address, 0, uri=True)) as connection:
+        connection.execute("PRAGMA wal_checkpoint(PASSIVE)")
+
+
 def _create_private(path: Path) -> None:
     # Closing any descriptor of a file drops this process's locks on it, so never open one in use.
     if not path.exists():
@@ -104,7 +118,7 @@ def _prepare(connection: sqlite3.Connection, path: Path) -> None:
                 file.chmod(0o600)
     _use_wal(connection)
     connection.execute("PRAGMA synchronous = NORMAL")
-    # A checkpoint syncs the disk twice, and every call waits for it, so take few.
+    # Every call waits for a commit's own checkpoint, so it comes only if the sweeper's fall behind.
     connection.execute("PRAGMA wal_autocheckpoint = 16000")
     connection.execute(f"PRAGMA journal_size_limit = {80 * 1024 * 1024}")
     connection.execute("PRAGMA cache_size = -16384")

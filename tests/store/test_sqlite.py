@@ -124,6 +124,17 @@ async def test_expired_rows_are_removed_with_no_traffic(store, path, monkeypatch
                 await asyncio.sleep(0.01)
 
 
+async def test_the_log_is_copied_into_the_file_unasked(store, path, monkeypatch):
+    monkeypatch.setattr(sqlite, "SWEEP_SECONDS", 0.01)
+    await store.put(Entry("k", b"written back", 3600))
+    # Reading the file from this process would drop the store's locks on it.
+    search = ("grep", "-q", "written back", path)
+    async with asyncio.timeout(10):
+        while await (await asyncio.create_subprocess_exec(*search)).wait():
+            await asyncio.sleep(0.01)
+    assert await store.get("k") == b"written back"
+
+
 async def test_one_sweep_is_bounded(store, path):
     await store.claim([Entry(str(n), b"v", 60) for n in range(SWEEP_ROWS + 1)])
     with connect(path) as database:
