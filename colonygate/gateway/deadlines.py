@@ -2,6 +2,7 @@
 
 `asyncio.timeout` sets and cancels a timer each time, three times a call. Here
 all the limits that fall in one tick share a timer, and may run up to a tick late.
+A timer stays until it is due, so long limits share by the second.
 """
 
 import asyncio
@@ -10,6 +11,7 @@ from types import TracebackType
 from typing import Any
 
 _TICKS_A_SECOND = 20
+_LONG_SECONDS = 20
 
 
 class Deadlines:
@@ -23,6 +25,8 @@ class Deadlines:
         """As with `asyncio.timeout`, the block is cancelled and TimeoutError is raised from it."""
         now = monotonic()
         tick = int((now + seconds) * _TICKS_A_SECOND) + 1
+        if seconds >= _LONG_SECONDS:
+            tick += -tick % _TICKS_A_SECOND
         group = self._due.get(tick)
         if group is None:
             group = self._due[tick] = set()
