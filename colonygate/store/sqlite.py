@@ -74,7 +74,9 @@ class SqliteStore(BatchedStore):
         try:
             if self._connection is None:
                 _create_private(self._path)
-                self._connection = sqlite3.connect(self._path, LOCK_SECONDS, isolation_level=None)
+                self._connection = sqlite3.connect(
+                    self._path, timeout=LOCK_SECONDS, isolation_level=None
+                )
                 _prepare(self._connection, self._path)
             self._connection.execute(begin)
             yield Tables(self._connection, time.time())
@@ -92,7 +94,7 @@ class SqliteStore(BatchedStore):
 def _checkpoint(path: Path) -> None:
     """Copies the write-ahead log into the file, and waits for no lock."""
     address = f"{path.resolve().as_uri()}?mode=rw"
-    with contextlib.closing(sqlite3.connect(address, 0, uri=True)) as connection:
+    with contextlib.closing(sqlite3.connect(address, timeout=0, uri=True)) as connection:
         connection.execute("PRAGMA wal_checkpoint(PASSIVE)")
 
 
