@@ -13,6 +13,7 @@ from starlette.responses import JSONResponse
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from colonygate.client.current import run_as
+from colonygate.client.starting import refuse_to_start
 from colonygate.identity.claims import read_headers
 from colonygate.identity.signature import GATEWAY_KEY_ID, Signature, read_signature
 from colonygate.protocol.receipt import Code, Receipt, Refusal
@@ -37,12 +38,21 @@ class GatewayVerifier:
         url: str,
         passthrough: Collection[str] = (),
     ) -> None:
+        self._app = app
+        self._failing: ASGIApp | None = None
+        try:
+            self._set_up(public_key, url, passthrough)
+        except Exception as error:
+            self._failing = refuse_to_start(error)
+
+    def _set_up(
+        self, public_key: PublicKey | Sequence[PublicKey], url: str, passthrough: Collection[str]
+    ) -> None:
         if parse_url(url) is None:
             raise ValueError(f"url must be the agent's http(s) address in the roster, not {url!r}")
         if isinstance(passthrough, str):
             raise TypeError("passthrough is a list of paths, not one path")
         keys = [public_key] if isinstance(public_key, PublicKey) else public_key
-        self._app = app
         self._keys = [_load_key(key) for key in keys]
         # Never from Host, or a call signed for another agent would verify here.
         self._origin = "{}://{}".format(*urlsplit(url))
@@ -50,6 +60,8 @@ class GatewayVerifier:
         self._spent: OrderedDict[str, float] = OrderedDict()
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        if self._failing is not None:
+            return await self._failing(scope, receive, send)
         if scope["type"] == "lifespan":
             return await self._app(scope, receive, send)
         if scope["path"] in self._passthrough:

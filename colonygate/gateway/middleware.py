@@ -1,6 +1,5 @@
 """The gate around one agent in its own process: the proxy's pipeline, with another last step."""
 
-import sys
 from collections.abc import Iterable
 from os import PathLike
 from pathlib import Path
@@ -9,6 +8,7 @@ from urllib.parse import quote
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from colonygate.client.current import run_as
+from colonygate.client.starting import refuse_to_start
 from colonygate.config.load import load
 from colonygate.config.settings import AGENT_ID, RosterEntry
 from colonygate.gateway import relays
@@ -36,15 +36,11 @@ class GateMiddleware:
         rest_prefix: str | None = None,
         passthrough: Iterable[str] = (),
     ) -> None:
-        self._error: ValueError | None = None
+        self._failing: ASGIApp | None = None
         try:
             self._set_up(app, Path(config), agent, rpc_path, rest_prefix, passthrough)
-        except ValueError as error:
-            # `add_middleware` builds us inside the lifespan call, where a server takes an
-            # exception to mean that the app has no lifespan, and starts all the same.
-            if sys._getframe(1).f_code.co_name != "build_middleware_stack":
-                raise
-            self._error = error
+        except Exception as error:
+            self._failing = refuse_to_start(error)
 
     def _set_up(
         self,
@@ -77,11 +73,8 @@ class GateMiddleware:
         self.admin: ASGIApp = self._embedded.admin
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
-        if self._error is not None:
-            if scope["type"] == "lifespan":
-                await receive()
-                await send({"type": "lifespan.startup.failed", "message": str(self._error)})
-            raise self._error
+        if self._failing is not None:
+            return await self._failing(scope, receive, send)
         if scope["type"] == "lifespan":
             return await self._lifespan(scope, receive, send)
         worker = await self._embedded.started()

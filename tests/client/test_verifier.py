@@ -1,3 +1,4 @@
+import asyncio
 import time
 
 import httpx
@@ -135,3 +136,13 @@ def test_wrong_arguments_are_refused_at_once():
         verifier(passthrough="/health")
     with pytest.raises(ValueError, match="address in the roster"):
         GatewayVerifier(None, public_key=KEY.public_key(), url="ledger:9101")
+
+
+async def test_a_missing_key_file_stops_the_hosts_start(tmp_path):
+    app, sent = Starlette(), asyncio.Queue()
+    app.add_middleware(GatewayVerifier, public_key=tmp_path / "absent.pub", url=URL)
+    with pytest.raises(FileNotFoundError):
+        await app({"type": "lifespan"}, lambda: asyncio.sleep(0, {}), sent.put)
+    failure = sent.get_nowait()
+    assert failure["type"] == "lifespan.startup.failed"
+    assert "absent.pub" in failure["message"]
