@@ -6,6 +6,7 @@ answer was lost may have been applied, and its callers are refused.
 """
 
 import asyncio
+import logging
 from abc import ABC, abstractmethod
 from collections import deque
 from collections.abc import Sequence
@@ -14,6 +15,7 @@ from typing import Any, NamedTuple
 from colonygate.protocol.receipt import Code, Refusal
 from colonygate.store.interface import FORMAT, Entry, NewerFormat
 
+log = logging.getLogger("colonygate")
 ANSWER_SECONDS = 4.0
 BATCH_OPERATIONS = 256
 GATHER_TURNS = 4
@@ -61,6 +63,7 @@ class BatchedStore(ABC):
         self._waiting: deque[tuple[Operation, asyncio.Future[Any]]] = deque()
         self._draining: asyncio.Task[None] | None = None
         self._closed = False
+        self._down = False
 
     @abstractmethod
     async def _apply(self, operations: list[Operation]) -> list[Any]:
@@ -142,17 +145,27 @@ class BatchedStore(ABC):
                     async with asyncio.timeout(ANSWER_SECONDS):
                         results = await self._apply([operation for operation, _ in batch])
                 except Exception as error:
+                    self._note_failure(_failure(batch[0][0], error))
                     # Those behind fail too, or each batch would add its own wait to theirs.
                     for operation, answer in (*batch, *self._waiting):
                         if not answer.done():
                             answer.set_exception(_failure(operation, error))
                     self._waiting.clear()
                 else:
+                    # A full disk can still be read, so only a write shows that an outage is over.
+                    if self._down and any(operation.rows for operation, _ in batch):
+                        self._down = False
+                        log.warning("the store is available again")
                     for (_, answer), result in zip(batch, results, strict=True):
                         if not answer.done():
                             answer.set_result(result)
         finally:
             self._draining = None
+
+    def _note_failure(self, failure: Exception) -> None:
+        if isinstance(failure, Refusal) and not self._down:
+            self._down = True
+            log.error("the store is unavailable, so calls are refused: %s", failure.detail)
 
     async def _gather(self) -> None:
         """A batch costs as much as several operations, so wait while each turn brings more."""

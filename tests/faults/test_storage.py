@@ -53,6 +53,8 @@ async def test_redis_stopped_and_restarted(colony):
     assert await readiness(colony) == 503
     redis.start()
     await recovers(colony)
+    assert colony.output.count("the store is unavailable") == 1
+    assert colony.output.count("the store is available again") == 1
 
 
 @needs_linux

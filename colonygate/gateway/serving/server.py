@@ -1,6 +1,7 @@
 """`colonygate serve`: the listener, the admin port, the workers, and the signals."""
 
 import asyncio
+import contextlib
 import signal
 import socket
 
@@ -57,7 +58,7 @@ async def _run_here(hub: Hub, listening: socket.socket, stop: asyncio.Event) -> 
 
 
 async def _check(snapshot: Snapshot) -> None:
-    """A store that is down does not stop the start: calls are refused until it is back."""
+    """A store that is down logs that, and does not stop the start."""
     settings = snapshot.settings
     try:
         agent_tls(settings)
@@ -66,11 +67,10 @@ async def _check(snapshot: Snapshot) -> None:
         raise CannotStart(f"a certificate or key cannot be used: {error}") from None
     store = open_store(settings.store)
     try:
-        await store.check()
+        with contextlib.suppress(Refusal):
+            await store.check()
     except NewerFormat as error:
         raise CannotStart(str(error)) from None
-    except Refusal as refusal:
-        log.error("the store is unavailable, so calls are refused: %s", refusal.detail)
     finally:
         await store.close()
 
