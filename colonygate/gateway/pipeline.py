@@ -161,9 +161,11 @@ class Gate:
             passage.replica.erred(down=status >= 500)
             if status == 200:
                 raise
-            kind = NoSuchRoute if sent and status in (404, 405) else Refusal
+            astray = status in (404, 405)
+            kind = NoSuchRoute if sent and astray else Refusal
             kind = NotRun if status == 429 else kind
-            raise kind(refusal.code, f"{refusal.reason} (HTTP {status})") from None
+            hint = ": the agent serves this binding elsewhere, or not at all" if astray else ""
+            raise kind(refusal.code, f"{refusal.reason} (HTTP {status}{hint})") from None
         if reply.failed and (sent or call.method is dialects.STREAM):
             passage.replica.erred(down=False)
         elif sent:

@@ -96,7 +96,7 @@ class Authenticator:
                 Code.CREDENTIAL_INVALID,
                 "the signature does not verify: check the key id, the key, "
                 "and that the URL called starts with the gateway's publicUrl",
-                detail=f"no key of {credential.name} made the signature"
+                detail=f"no key of {credential.name} made the signature for this URL at publicUrl"
                 if credential
                 else "no caller has the signature's key id",
             )

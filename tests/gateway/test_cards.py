@@ -123,3 +123,16 @@ async def test_an_agent_without_a_card_can_still_be_called(colony):
     await colony.start(Mock(JSONResponse(rpc({"task": task_with()}))))
     assert (await colony.caller().card()).code == "UPSTREAM_UNAVAILABLE"
     assert (await colony.caller().send()).code == "ALLOW"
+
+
+@pytest.mark.parametrize(
+    ("status", "reason"),
+    [(401, "own credential (HTTP 401"), (403, "own credential (HTTP 403"), (404, "serves no card")],
+)
+async def test_a_card_that_is_refused_is_told_from_one_that_is_missing(colony, status, reason):
+    agent = Mock()
+    agent.app.app = JSONResponse({}, status)
+    await colony.start(agent)
+    answer = await colony.caller().card()
+    assert answer.code == "UPSTREAM_UNAVAILABLE"
+    assert reason in answer.json["error"]["reason"]

@@ -9,7 +9,7 @@ import pytest
 from starlette.responses import JSONResponse, RedirectResponse, Response
 
 from colonygate.protocol import dialects
-from tests.rig.agents import Mock, rpc, task_with
+from tests.rig.agents import Mock, SdkAgent, rpc, task_with
 from tests.rig.callers import DIALECT_IDS, MASKED_PAYSLIP, PAYSLIP, send_params
 
 REPLY = json.dumps(rpc({"task": task_with({"data": PAYSLIP})})).encode()
@@ -149,3 +149,11 @@ async def test_a_slow_agent_times_out_and_the_send_is_not_repeated(colony):
     slow = await colony.caller(dialect=dialects.REST).send()
     assert (slow.status, slow.code) == (504, "UPSTREAM_TIMEOUT")
     assert sum(len(replica.calls) for replica in replicas) == 1
+
+
+async def test_a_wrong_path_in_the_roster_is_named_as_the_likely_cause(colony):
+    agent = await colony.add(SdkAgent())
+    await colony.start(roster=[agent.entry("finance.ledger", url=agent.url + "/a2a/rpc")])
+    answer = await colony.caller().send()
+    assert answer.code == "MASKING_FAILED"
+    assert b"HTTP 404: the agent serves this binding elsewhere" in answer.wire

@@ -12,7 +12,7 @@ import msgspec
 
 from colonygate.config.settings import RosterEntry
 from colonygate.gateway.agents.body import Body
-from colonygate.gateway.agents.upstream import Upstream, card_addresses
+from colonygate.gateway.agents.upstream import NOT_ACCEPTED, Upstream, card_addresses
 from colonygate.gateway.guarded import guarded
 from colonygate.gateway.regime import Regime
 from colonygate.gateway.trail import as_refusal
@@ -217,11 +217,14 @@ class Directory:
         return card
 
     async def _fetch(self, regime: Regime, replica: Replica) -> tuple[dict[str, Any], str]:
+        reason = "the agent serves no card where one is expected"
         for url in card_addresses(replica.entry):
             with contextlib.closing(await self._upstream.card(regime, replica, url)) as response:
                 if response.status >= 500 or response.status == 429:
                     reason = f"the agent's card is not to be had (HTTP {response.status})"
                     raise Refusal(Code.UPSTREAM_UNAVAILABLE, reason)
+                if response.status in (401, 403):
+                    reason = f"{NOT_ACCEPTED} (HTTP {response.status} for its card)"
                 if response.status != 200:
                     continue
                 body = await Body(response).whole(regime.limits.reply_bytes)
@@ -230,7 +233,7 @@ class Directory:
                 raise not_understood("its card is not a JSON object")
             return card, url
         self.roster.describe(replica, None)
-        raise Refusal(Code.UPSTREAM_UNAVAILABLE, "the agent serves no card where one is expected")
+        raise Refusal(Code.UPSTREAM_UNAVAILABLE, reason)
 
 
 def _key(registration: Registration) -> str:

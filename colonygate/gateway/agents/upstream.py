@@ -16,6 +16,7 @@ from colonygate.protocol.receipt import Code, Refusal
 from colonygate.protocol.refusals import INVALID_REQUEST, Malformed
 from colonygate.roster.replica import Replica
 
+NOT_ACCEPTED = "the agent does not accept the gateway's own credential"
 _OWN_HEADERS = {"accept-encoding": "identity", "user-agent": "colonygate"}
 _OUTAGES = (502, 503, 504)
 
@@ -67,8 +68,7 @@ class Upstream:
         if response.status == 401:
             response.close()
             replica.erred(down=True)
-            reason = "the agent does not accept the gateway's own credential"
-            raise NotRun(Code.UPSTREAM_UNAVAILABLE, reason)
+            raise NotRun(Code.UPSTREAM_UNAVAILABLE, NOT_ACCEPTED)
         if 300 <= response.status < 400:
             response.close()
             reason = "the agent answered with a redirect, which is not followed"
