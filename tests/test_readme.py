@@ -1,6 +1,8 @@
 """The README's commands and snippets run, and the manual's links lead somewhere."""
 
 import ast
+import asyncio
+import json
 import re
 import shlex
 from contextlib import aclosing
@@ -27,13 +29,20 @@ def snippets(language):
 async def test_the_quick_start_guards_an_agent_both_ways(colony, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     monkeypatch.setenv("NO_PROXY", "*")
-    *setup, serve = map(shlex.split, snippets("sh")[1].splitlines())
+    _, starting, asking = snippets("sh")
+    *setup, serve = filter(None, (shlex.split(line, True) for line in starting.splitlines()))
     for command in setup:
         assert CliRunner().invoke(app, command[1:]).exit_code == 0
     assert serve == ["colonygate", "serve", "policy"]
     colony.directory, agent = tmp_path / "policy", await colony.add(SdkAgent())
     colony.edit("roster.yaml", agents=[agent.entry("finance.ledger")])
     await colony.launch()
+
+    asking = asking.replace("http://127.0.0.1:8080", colony.url).replace("\\\n", "")
+    command = [*shlex.split(asking)[1:], "--data", json.dumps(say(PAYSLIP))]
+    called = await asyncio.to_thread(CliRunner().invoke, app, command)
+    assert called.exit_code == 0
+    assert json.loads(called.stdout) == MASKED_PAYSLIP
 
     calling, guarding = snippets("python")
     names = {"app": Starlette(routes=agent.routes)}

@@ -19,7 +19,7 @@ def init(directory: Folder) -> None:
     files |= key_pair(directory / "keys/app") | key_pair(directory / "keys/gateway")
     files[directory / "keys/.gitignore"] = b"*.key\n"
     if not os.path.lexists(directory / ".gitignore"):
-        files[directory / ".gitignore"] = b"state.db*\n"
+        files[directory / ".gitignore"] = b"state.db*\naudit.jsonl*\n"
     create(files)
     for path in files:
         say(f"wrote {path}")

@@ -3,7 +3,9 @@
 import asyncio
 import contextlib
 import shlex
+import shutil
 import signal
+import sys
 
 from rich.console import Console
 
@@ -21,7 +23,7 @@ async def show(serve: bool) -> None:
         out.print("and the stock a2a-sdk client calls through it, signing as several callers.")
         await tour(out, colony.callers, colony.agents_url)
         if not serve:
-            out.print("\nTo keep it running, with its console: colonygate demo --serve")
+            print(f"\nTo keep it running, with its console: {_command()} demo --serve")
             return
         traffic = asyncio.create_task(keep_asking(colony.callers))
         for number in (signal.SIGINT, signal.SIGTERM):
@@ -30,6 +32,11 @@ async def show(serve: bool) -> None:
         print(_invitation(colony), flush=True)
         with contextlib.suppress(asyncio.CancelledError):
             await traffic
+
+
+def _command() -> str:
+    """`make demo` runs it from a virtual environment that is not on PATH."""
+    return "colonygate" if shutil.which("colonygate") else shlex.quote(sys.argv[0])
 
 
 def _invitation(colony: Colony) -> str:
@@ -57,6 +64,6 @@ A refusal:
 
 Who may do what:
 
-  colonygate matrix {folder}
+  {_command()} matrix {folder}
 
 Some traffic keeps flowing. Ctrl-C stops everything and removes the folder."""

@@ -36,6 +36,10 @@ audit: audit.jsonl
 signingKey: gateway.key
 limits: {{eventBytes: 1000000}}
 callers:
+  app:
+    publicKey: chat.pub
+    mayClaim: ["rt:decision"]
+    mayRegister: {{namespaces: [finance], addresses: ["{agents}/"]}}
   chat:
     hmacSecret: {secret}
     publicKey: chat.pub

@@ -10,6 +10,7 @@ from contextlib import aclosing
 from inspect import isawaitable
 from pathlib import Path
 
+import pytest
 from typer.testing import CliRunner
 
 import colonygate
@@ -46,12 +47,17 @@ def test_the_gateway_can_import_the_kit_without_httpx_or_the_sdk():
     assert {"a2a", "httpx", "colonygate.gateway"}.isdisjoint(loaded)
 
 
-async def test_the_python_snippets_run(live, tmp_path, monkeypatch, capsys):
+@pytest.fixture
+def beside_a_policy(live, tmp_path, monkeypatch):
     shutil.copytree(live.folder, tmp_path / "policy", ignore=shutil.ignore_patterns("state.*"))
-    (tmp_path / "gateway.pub").write_bytes(pem(live.key.public_key()))
+    (keys := tmp_path / "policy/keys").mkdir()
+    (keys / "gateway.pub").write_bytes(pem(live.key.public_key()))
+    (keys / "app.key").write_bytes(pem(live.key))
     monkeypatch.chdir(tmp_path)
-    monkeypatch.setenv("CHAT_SECRET", SECRET)
     monkeypatch.setenv("NO_PROXY", "*")
+
+
+async def test_the_python_snippets_run(live, beside_a_policy, capsys):
     names = {}
     for snippet in snippets("python.md", "python"):
         source = pointed_at(live, snippet)
@@ -68,10 +74,10 @@ async def test_the_python_snippets_run(live, tmp_path, monkeypatch, capsys):
         assert line in printed
 
 
-def test_the_shell_snippet_runs(live):
+def test_the_shell_snippet_runs(live, beside_a_policy):
     [snippet] = snippets("identity.md", "sh")
     command = shlex.split(pointed_at(live, snippet).replace("\\\n", ""))[1:]
-    result = CliRunner().invoke(app, command, env={"COLONYGATE_SECRET": SECRET, "NO_PROXY": "*"})
+    result = CliRunner().invoke(app, command)
     assert (result.exit_code, result.stdout) == (0, "Open claims\n")
 
 

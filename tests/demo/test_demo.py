@@ -1,7 +1,6 @@
 """`colonygate demo`, run as a user runs it."""
 
 import json
-import os
 import re
 import signal
 import subprocess
@@ -73,10 +72,11 @@ def test_serve_prints_commands_that_work_and_keeps_traffic_flowing(tmp_path):
             printed = ""
             while "Ctrl-C" not in printed:
                 printed += demo.stdout.readline() or pytest.fail(demo.stderr.read())
-            path = {"PATH": f"{COLONYGATE.parent}:{os.environ['PATH']}"}
             masked, refused, matrix = (
-                subprocess.check_output(command, shell=True, text=True, env=path)
-                for command in re.findall(r"^  ((?:curl|colonygate) (?:.*\\\n)*.*)", printed, re.M)
+                subprocess.check_output(command, shell=True, text=True, env={})
+                for command in re.findall(
+                    r"^  ((?:curl|\S+colonygate) (?:.*\\\n)*.*)", printed, re.M
+                )
             )
             data = json.loads(masked)["task"]["artifacts"][0]["parts"][0]["data"]
             assert data["bank"] == {"account_no": "******5678"}

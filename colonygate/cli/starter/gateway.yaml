@@ -8,7 +8,7 @@ admin:
 
 mode: strict                        # every call needs a credential
 store: sqlite:///state.db           # or redis://host:6379/0, to share between machines
-audit: stdout                       # or a file
+audit: stdout                       # or a file, like audit.jsonl
 signingKey: keys/gateway.key        # signs cards, and calls to agents that ask for it
 
 callers:
